@@ -1,0 +1,25 @@
+include(CheckPIESupported)
+check_pie_supported()
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+# Every page of code is paid for in every pod, and the hot path is system calls.
+set(CMAKE_C_FLAGS_RELEASE "-Os -DNDEBUG")
+set(CMAKE_CXX_FLAGS_RELEASE "-Os -DNDEBUG")
+
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wconversion;-Werror>"
+  -Wno-missing-field-initializers) # designated initializers leave fields at their defaults
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+
+if(STILLALIVE_SANITIZE)
+  add_compile_options(-fsanitize=${STILLALIVE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${STILLALIVE_SANITIZE})
+  if(STILLALIVE_SANITIZE MATCHES thread AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    add_compile_options(-Wno-tsan) # Asio's fences, which TSan does not model
+  endif()
+elseif(CMAKE_BUILD_TYPE STREQUAL Release)
+  add_compile_options(-fstack-protector-strong -fstack-clash-protection -ffunction-sections -fdata-sections
+    -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3)
+  add_link_options(-static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed,--exclude-libs,ALL
+    LINKER:-z,relro,-z,now,-z,noexecstack)
+endif()

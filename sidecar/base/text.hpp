@@ -1,0 +1,39 @@
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace stillalive {
+
+std::string_view trim(std::string_view text);
+std::string lower(std::string_view text);
+
+// Removes and returns the text before the first separator, or all of it; the separator goes too.
+std::string_view take_until(std::string_view& text, char separator);
+
+// The whole text as a number, or nothing.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text, auto... base) {
+  Number value{};
+  const auto* end = text.data() + text.size();
+  const auto result = std::from_chars(text.data(), end, value, base...);
+  if (result.ec != std::errc{} || result.ptr != end) return std::nullopt;
+  return value;
+}
+
+bool has_control_character(std::string_view text);
+
+// Text from outside made safe for one line of a log or a terminal: ASCII, at most `limit` characters of it.
+std::string printable(std::string_view text, size_t limit = 200);
+
+// The candidate that `word` is probably a slip for.
+std::optional<std::string> closest(std::string_view word, const std::vector<std::string>& candidates);
+
+// strerror, safe on any thread.
+std::string error_text(int code);
+
+}  // namespace stillalive

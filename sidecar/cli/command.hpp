@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace stillalive {
+
+struct Option {
+  std::string name;   // "--image"
+  std::string value;  // "NAME", or empty for a switch
+  std::string help;
+  bool repeatable = false;
+  bool value_optional = false;  // alone, it means "true"
+};
+
+struct Arguments {
+  std::map<std::string, std::vector<std::string>> options;  // by name; a switch has no values
+  std::vector<std::string> operands;
+
+  bool has(const std::string& name) const { return options.contains(name); }
+  std::optional<std::string> value(const std::string& name) const {
+    const auto found = options.find(name);
+    if (found == options.end() || found->second.empty()) return std::nullopt;
+    return found->second.back();
+  }
+};
+
+// A command as data, from which parsing, --help, the man page and the completions all follow.
+struct Command {
+  std::string name;
+  std::string summary;
+  std::vector<Option> options;
+  std::string operand;  // "FILE", or "a|b" for a choice; empty if it takes none
+  bool many_operands = false;
+  int (*run)(const Arguments&) = nullptr;  // returns the exit status, or throws InputError
+};
+
+// Each is defined in the file of its name.
+Command run_command();
+Command check_config_command();
+Command status_command();
+Command probe_command();
+Command inject_command();
+Command lint_command();
+Command manual_command();
+Command completion_command();
+
+const std::vector<Command>& all_commands();
+
+}  // namespace stillalive
