@@ -1,0 +1,44 @@
+#pragma once
+
+#include <yaml.h>
+
+#include <vector>
+
+#include "yaml/source.hpp"
+
+namespace stillalive::yaml {
+
+// libyaml's events, with places in bytes and errors that a person can act on.
+class Events {
+ public:
+  explicit Events(const Source& source);
+  Events(const Events&) = delete;
+  Events& operator=(const Events&) = delete;
+  ~Events();
+
+  // Moves to the next event, or throws InputError.
+  void advance();
+  const yaml_event_t& current() const { return event_; }
+
+  // Takes time in proportion to the distance from the mark last asked for.
+  uint32_t offset(const yaml_mark_t& mark);
+
+  // Throws InputError if a template's `{{` lies on the lines from one offset to the other.
+  void refuse_template(size_t from, size_t to) const;
+
+ private:
+  void adapt_json();
+  [[noreturn]] void explain_error();
+
+  const Source& source_;
+  std::string adapted_;            // what libyaml reads instead, if it cannot read the text itself
+  std::vector<size_t> shortened_;  // where in adapted_ each escape that lost two bytes ends
+  std::string_view input_;
+  yaml_parser_t parser_{};
+  yaml_event_t event_{};
+  yaml_mark_t previous_start_{}, previous_end_{};
+  bool previous_quoted_ = false;
+  size_t characters_ = 0, bytes_ = 0;  // one place, counted both ways
+};
+
+}  // namespace stillalive::yaml

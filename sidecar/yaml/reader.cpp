@@ -1,0 +1,191 @@
+#include "yaml/reader.hpp"
+
+#include <deque>
+#include <map>
+
+#include "base/error.hpp"
+#include "base/format.hpp"
+#include "yaml/events.hpp"
+
+namespace stillalive::yaml {
+namespace {
+
+std::string as_text(const yaml_char_t* text) { return text ? reinterpret_cast<const char*>(text) : ""; }
+
+// A node, and how large it would be with its aliases written out.
+struct Tree {
+  const Node* node = nullptr;
+  size_t weight = 1;
+  size_t height = 1;
+};
+
+class Reader {
+ public:
+  Reader(const Source& source, const Limits& limits) : source_(source), limits_(limits), events_(source) {}
+
+  void read(const std::function<void(const Node&)>& use) {
+    events_.advance();
+    while (next_is_not(YAML_STREAM_END_EVENT)) {
+      events_.advance();
+      const Node& root = *read_node(1).node;
+      events_.advance();
+      use(root);
+      nodes_.clear();
+      anchors_.clear();
+    }
+  }
+
+ private:
+  bool next_is_not(yaml_event_type_t type) {
+    events_.advance();
+    return events_.current().type != type;
+  }
+
+  Tree read_node(size_t depth) {
+    const auto& event = events_.current();
+    Node& node = nodes_.emplace_back();
+    node.line = static_cast<uint32_t>(event.start_mark.line + 1);
+    node.column = static_cast<uint32_t>(event.start_mark.column + 1);
+    node.begin = events_.offset(event.start_mark);
+    node.end = events_.offset(event.end_mark);
+    check_depth(node, depth);
+    if (nodes_.size() > limits_.nodes) {
+      fail(source_, node, fmt::format("more than {} values in one document; split it", limits_.nodes));
+    }
+    if (event.type == YAML_ALIAS_EVENT) return read_alias(node, depth);
+
+    Tree tree{&node};
+    std::string anchor;
+    const auto take_properties = [&](const auto& data) {
+      anchor = as_text(data.anchor);
+      node.anchored = data.anchor != nullptr;
+      node.tagged = data.tag != nullptr;
+    };
+    if (event.type == YAML_SCALAR_EVENT) {
+      take_properties(event.data.scalar);
+      read_scalar(node);
+      tree.weight += node.text.size();
+    } else if (event.type == YAML_SEQUENCE_START_EVENT) {
+      take_properties(event.data.sequence_start);
+      node.kind = Kind::sequence;
+      node.style = event.data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE ? Style::flow : Style::block;
+      while (next_is_not(YAML_SEQUENCE_END_EVENT)) node.items.push_back(read_child(node, tree, depth));
+    } else {
+      take_properties(event.data.mapping_start);
+      node.kind = Kind::map;
+      node.style = event.data.mapping_start.style == YAML_FLOW_MAPPING_STYLE ? Style::flow : Style::block;
+      read_entries(node, tree, depth);
+    }
+    if (node.style == Style::flow) node.end = events_.offset(event.end_mark);
+    if (node.anchored) anchors_[anchor] = tree;
+    return tree;
+  }
+
+  const Node* read_child(Node& parent, Tree& tree, size_t depth) {
+    const Tree child = read_node(depth + 1);
+    tree.weight += child.weight;
+    tree.height = std::max(tree.height, child.height + 1);
+    parent.end = child.node->end;
+    return child.node;
+  }
+
+  Tree read_alias(Node& node, size_t depth) {
+    const auto found = anchors_.find(as_text(events_.current().data.alias.anchor));
+    if (found == anchors_.end()) {
+      fail(source_, node, "an alias with no anchor before it; quote a value that begins with *");
+    }
+    const auto& [target, weight, height] = found->second;
+    check_depth(node, depth + height - 1);
+    expansion_ += weight;
+    if (expansion_ > limits_.expansion) {
+      fail(source_, node, fmt::format("aliases expand to more than {} bytes; use fewer", limits_.expansion));
+    }
+    node.alias = true;
+    node.kind = target->kind;
+    node.style = target->style;
+    node.tagged = target->tagged;
+    node.contested = target->contested;
+    node.text = target->text;
+    node.items = target->items;
+    node.entries = target->entries;
+    return {&node, weight, height};
+  }
+
+  void read_scalar(Node& node) {
+    const auto& scalar = events_.current().data.scalar;
+    node.text.assign(reinterpret_cast<const char*>(scalar.value), scalar.length);
+    node.kind = Kind::scalar;
+    if (scalar.style == YAML_LITERAL_SCALAR_STYLE || scalar.style == YAML_FOLDED_SCALAR_STYLE) {
+      node.style = Style::block;
+    } else if (scalar.style != YAML_PLAIN_SCALAR_STYLE || as_text(scalar.tag) == YAML_STR_TAG) {
+      node.style = Style::quoted;
+    } else if (const auto& text = node.text;
+               text.empty() || text == "~" || text == "null" || text == "Null" || text == "NULL") {
+      node.kind = Kind::null;
+    }
+  }
+
+  void read_entries(Node& node, Tree& tree, size_t depth) {
+    std::vector<const Node*> merges;
+    while (next_is_not(YAML_MAPPING_END_EVENT)) {
+      const Node* key = read_child(node, tree, depth);
+      if (key->kind == Kind::map || key->kind == Kind::sequence) {
+        events_.refuse_template(key->begin, key->begin);
+        fail(source_, *key, "a key must be text; quote a value that begins with { or [");
+      }
+      events_.advance();
+      const Node* value = read_child(node, tree, depth);
+      if (key->text == "<<" && key->style == Style::plain) {
+        merges.push_back(value);
+      } else {
+        node.entries.push_back({key, value});
+      }
+    }
+    if (!merges.empty()) merge(node, merges);
+  }
+
+  void merge(Node& node, const std::vector<const Node*>& merges) const {
+    std::map<std::string_view, uint32_t> claimed;  // each key, and where the map got it
+    for (const auto& entry : node.entries) claimed[entry.key->text] = entry.key->begin;
+    for (const Node* value : merges) {
+      for (const Node* map : value->kind == Kind::sequence ? value->items : std::vector{value}) {
+        if (map->kind != Kind::map) fail(source_, *map, "<< merges maps only; give it an alias of a map");
+        node.contested |= map->contested;
+        for (auto entry = map->entries.rbegin(); entry != map->entries.rend(); ++entry) {
+          const auto [claim, added] = claimed.emplace(entry->key->text, value->begin);
+          if (added) node.entries.push_back({entry->key, entry->value, true});
+          node.contested |= claim->second < value->begin;
+        }
+      }
+    }
+  }
+
+  void check_depth(const Node& node, size_t depth) const {
+    if (depth > limits_.depth) {
+      fail(source_, node, fmt::format("nested too deeply; keep within {} levels", limits_.depth));
+    }
+  }
+
+  const Source& source_;
+  const Limits& limits_;
+  Events events_;
+  std::deque<Node> nodes_;  // of the present document
+  std::map<std::string, Tree> anchors_;
+  size_t expansion_ = 0;
+};
+
+}  // namespace
+
+void read(const Source& source, const Limits& limits, const std::function<void(const Node&)>& use) {
+  Reader(source, limits).read(use);
+}
+
+std::string place(const Source& source, const Node& node) {
+  return fmt::format("{}:{}:{}", source.name, node.line, node.column);
+}
+
+void fail(const Source& source, const Node& node, std::string_view message) {
+  throw InputError(fmt::format("{}: {}", place(source, node), message));
+}
+
+}  // namespace stillalive::yaml

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace stillalive::yaml {
+
+enum class Encoding { utf8, utf16_little, utf16_big };
+
+// A user's file as UTF-8, and what it takes to write it back as it came.
+struct Source {
+  std::string name;  // for messages
+  std::string text;  // valid UTF-8 with no byte-order mark; line ends are as they came
+  Encoding encoding = Encoding::utf8;
+  bool byte_order_mark = false;
+};
+
+// `path` only names the file; "-" is standard input. Throws InputError unless it is UTF-8 or UTF-16.
+Source decode(std::string_view path, std::string bytes);
+
+// The inverse of decode.
+std::string encode(const Source& source);
+
+// Throws InputError "name:line:column: message" for a byte offset in the text.
+[[noreturn]] void fail_at(const Source& source, size_t offset, std::string_view message);
+
+}  // namespace stillalive::yaml
