@@ -1,0 +1,58 @@
+"""Fixtures for black-box tests of the built program, which SIDECAR_BINARY names."""
+
+import contextlib
+
+import pytest
+
+from harness.fake_app import FakeApp
+from harness.postgres import Postgres
+from harness.sidecar import Sidecar
+
+# Limits short enough to wait for. A test's own settings replace them, and None restores the default.
+QUICK = {
+    "app.interval": "200ms",
+    "readiness.max_age": "100ms",
+    "liveness.hung_after": "2s",
+    "liveness.stuck_after": "6s",
+}
+
+
+@pytest.fixture
+def enter():
+    """Enters a context manager, and leaves it when the test ends: `replica = enter(postgres.replica())`."""
+    with contextlib.ExitStack() as stack:
+        yield stack.enter_context
+
+
+@pytest.fixture
+def app(enter):
+    return enter(FakeApp())
+
+
+@pytest.fixture
+def postgres(enter):
+    return enter(Postgres())
+
+
+@pytest.fixture
+def start_sidecar():
+    """`start_sidecar(app, settings, **options of Sidecar)`. `app` has a `url`, or is None."""
+    started = []
+    with contextlib.ExitStack() as stack:
+
+        def start(app, settings=None, **options):
+            sidecar = Sidecar({**QUICK, "app.url": app and app.url, **(settings or {})}, **options)
+            started.append(stack.enter_context(sidecar))
+            return sidecar
+
+        yield start
+    for sidecar in started:
+        print(sidecar.log())  # pytest shows it only for a test that failed.
+
+
+@pytest.fixture
+def sidecar(app, start_sidecar):
+    """A sidecar that has found `app` healthy."""
+    sidecar = start_sidecar(app)
+    sidecar.wait_for_state("healthy")
+    return sidecar
