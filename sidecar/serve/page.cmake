@@ -1,0 +1,11 @@
+# Puts page.js inside page.html, and writes the result as a string literal for page.cpp.
+block()
+  set(here ${CMAKE_CURRENT_LIST_DIR})
+  set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+  file(READ ${here}/page.html page)
+  file(READ ${here}/page.js script)
+  string(REPLACE "<script type=\"module\" src=\"page.js\">" "<script type=\"module\">\n${script}" page "${page}")
+  file(CONFIGURE OUTPUT ${generated}/page.inc CONTENT "R\"page(@page@)page\"\n" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${here}/page.html ${here}/page.js)
+  set_source_files_properties(${here}/page.cpp PROPERTIES INCLUDE_DIRECTORIES ${generated})
+endblock()
