@@ -1,0 +1,177 @@
+// The matrix's app on Go's net/http. See README.md.
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	workTime    = 6 * time.Millisecond
+	poolSize    = 2
+	soReusePort = 15 // Package syscall lacks SO_REUSEPORT.
+)
+
+var (
+	handlerLock  sync.Mutex                      // Every handler passes it.
+	acceptLock   sync.Mutex                      // The accept loop passes it.
+	pool         = make(chan net.Conn, poolSize) // A slot is nil while it has no connection.
+	leaked       sync.Map                        // Keeps the garbage collector from closing them.
+	databaseHost = os.Getenv("DATABASE_HOST")
+	workRounds   = calibrate()
+)
+
+func fault() string {
+	name, _ := os.ReadFile(os.Getenv("FAULT_FILE"))
+	return string(name)
+}
+
+func blockWhile(name string) {
+	for fault() == name {
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func hash(rounds int) {
+	var sum [sha256.Size]byte
+	for i := 0; i < rounds; i++ {
+		sum = sha256.Sum256(sum[:])
+	}
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// A goroutine has no CPU clock, so work is counted in rounds.
+func calibrate() int {
+	const samples = 4
+	rounds := 0
+	for end := cpuTime() + samples*workTime; cpuTime() < end; rounds += 1000 {
+		hash(1000)
+	}
+	return rounds / samples
+}
+
+func query() bool {
+	connection := <-pool
+	var err error
+	if connection == nil {
+		connection, err = net.Dial("tcp", net.JoinHostPort(databaseHost, "5432"))
+	}
+	if err == nil {
+		connection.Write([]byte("SELECT 1\n"))
+		if _, err = connection.Read(make([]byte, 64)); err != nil {
+			connection.Close()
+			connection = nil
+		}
+	}
+	if fault() == "leak" {
+		leaked.Store(connection, true)
+	} else {
+		pool <- connection
+	}
+	return err == nil
+}
+
+func passLock(route string, duration time.Duration) {
+	handlerLock.Lock()
+	defer handlerLock.Unlock()
+	switch fault() {
+	case "deadlock":
+		acceptLock.Lock()
+		handlerLock.Lock()
+	case "handlers":
+		handlerLock.Lock()
+	case "stall":
+		blockWhile("stall")
+	}
+	if route == "block" {
+		time.Sleep(duration)
+	}
+}
+
+func handle(response http.ResponseWriter, request *http.Request) {
+	route, argument, _ := strings.Cut(request.URL.Path[1:], "/")
+	ms, _ := strconv.Atoi(argument)
+	duration := time.Duration(ms) * time.Millisecond
+	passLock(route, duration)
+	if fault() == "spin" {
+		for {
+		}
+	}
+	body := []byte("done\n")
+	switch route {
+	case "heartbeat":
+		for range time.Tick(250 * time.Millisecond) {
+			fmt.Fprintln(response, "beat")
+			response.(http.Flusher).Flush()
+		}
+	case "large":
+		body = make([]byte, 8<<20)
+	case "wait":
+		time.Sleep(duration)
+	case "work":
+		hash(workRounds)
+		fmt.Println("worked")
+	}
+	response.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	if databaseHost != "" && !query() {
+		response.WriteHeader(http.StatusServiceUnavailable)
+	}
+	response.Write(body)
+}
+
+func listen() net.Listener {
+	var config net.ListenConfig
+	if os.Getenv("REUSE_PORT") != "" {
+		config.Control = func(_, _ string, socket syscall.RawConn) error {
+			return socket.Control(func(fd uintptr) {
+				syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, soReusePort, 1)
+			})
+		}
+	}
+	address := net.JoinHostPort(os.Getenv("HOST"), os.Getenv("PORT"))
+	listener, err := config.Listen(context.Background(), "tcp", address)
+	if err != nil {
+		log.Fatal(err)
+	}
+	return listener
+}
+
+func main() {
+	for i := 0; i < poolSize; i++ {
+		pool <- nil
+	}
+	if fault() == "booting" {
+		fmt.Println("booting")
+		blockWhile("booting")
+	}
+	server := http.Server{
+		Handler: http.HandlerFunc(handle),
+		ConnContext: func(parent context.Context, _ net.Conn) context.Context {
+			acceptLock.Lock()
+			defer acceptLock.Unlock()
+			return parent
+		},
+	}
+	terminated := make(chan os.Signal, 1)
+	signal.Notify(terminated, syscall.SIGTERM)
+	go server.Serve(listen())
+	<-terminated
+	server.Shutdown(context.Background())
+	blockWhile("linger")
+}
