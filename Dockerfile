@@ -1,0 +1,52 @@
+# docker build -t stillalive:0.1.0 .      (or scripts/build-image, which needs no engine)
+
+# Any Debian 12 image, such as a copy in your own registry.
+ARG BASE=debian:12-slim
+# The stage or image that holds /stillalive.
+ARG PROGRAM=compiled
+
+FROM ${BASE} AS compiled
+COPY scripts/install-packages /usr/local/bin/
+RUN install-packages build
+WORKDIR /source
+COPY CMakeLists.txt CMakePresets.json LICENSE ./
+COPY cmake cmake
+COPY sidecar sidecar
+RUN cmake --preset release && cmake --build --preset release --target stillalive \
+ && strip -o /stillalive build/release/stillalive
+
+FROM ${PROGRAM} AS program
+
+# The three libraries that are loaded on demand, as Debian ships them. Their package
+# records come too, so that vulnerability scanners can tell what is inside.
+FROM ${BASE} AS libraries
+RUN apt-get update -q && apt-get install -qy --no-install-recommends libpq5 libssl3 libnghttp2-14
+COPY scripts/copy-with-libraries /usr/local/bin/
+WORKDIR /image
+RUN set -eu; \
+    files=$(copy-with-libraries /image /lib/*/libpq.so.5 /lib/*/libssl.so.3 /lib/*/libnghttp2.so.14); \
+    mkdir -p etc var/lib/dpkg/status.d usr/share/doc; \
+    packages=$(dpkg-query -S $(echo "$files" | sed 's/^/*/') | cut -d: -f1 | sort -u); \
+    for package in $packages; do dpkg-query -s $package >var/lib/dpkg/status.d/$package; done; \
+    tar -C /usr/share -chzf usr/share/doc/licences.tar.gz common-licenses $(printf 'doc/%s/copyright ' $packages); \
+    cp -L /etc/os-release etc/; \
+    echo 'stillalive:x:65532:65532::/nonexistent:/nonexistent' >etc/passwd; \
+    echo 'stillalive:x:65532:' >etc/group; \
+    echo 'hosts: files dns' >etc/nsswitch.conf
+
+FROM scratch
+ARG VERSION=0.1.0
+ARG REVISION=unknown
+LABEL org.opencontainers.image.title="stillalive" \
+      org.opencontainers.image.description="A Kubernetes sidecar that tells a busy app from a hung one" \
+      org.opencontainers.image.version="${VERSION}" \
+      org.opencontainers.image.revision="${REVISION}" \
+      org.opencontainers.image.licenses="Apache-2.0"
+COPY --from=libraries /image /
+COPY --from=program /stillalive /stillalive
+# So that `kubectl exec POD -c stillalive -- stillalive status` finds it.
+ENV PATH=/
+USER 65532:65532
+EXPOSE 17070
+ENTRYPOINT ["/stillalive"]
+CMD ["run"]
