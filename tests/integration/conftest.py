@@ -1,9 +1,12 @@
 """Fixtures for black-box tests of the built program, which SIDECAR_BINARY names."""
 
 import contextlib
+import os
+import warnings
 
 import pytest
 
+from harness import network
 from harness.fake_app import FakeApp
 from harness.postgres import Postgres
 from harness.sidecar import Sidecar
@@ -15,6 +18,19 @@ QUICK = {
     "liveness.hung_after": "2s",
     "liveness.stuck_after": "6s",
 }
+
+
+@pytest.fixture(autouse=True)
+def private_network():
+    """A network namespace for each test. Without the right to make one, tests must run one by one."""
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(network.private())
+        except PermissionError as error:
+            if int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)) > 1:
+                pytest.fail(f"{error}, or without -n", pytrace=False)
+            warnings.warn(f"other programs' sockets may disturb this test; {error}", stacklevel=1)
+        yield
 
 
 @pytest.fixture

@@ -1,0 +1,57 @@
+"""Overloads a real Node app, then hangs it, and shows what httpGet, tcpSocket and stillalive would each do.
+
+Exits with 1 unless httpGet kills the busy app, tcpSocket misses the hang, stillalive does neither, and
+readiness drains and returns. SIDECAR_BINARY names a program to use instead of building one.
+"""
+
+import argparse
+import contextlib
+import json
+import signal
+import sys
+import threading
+from dataclasses import asdict
+from pathlib import Path
+
+from examples.demo import display
+from examples.demo.findings import findings
+from examples.demo.scenario import SPEED_UP, Scenario
+
+
+def _interrupt_on_signals() -> threading.Event:
+    """A flag rather than an exception, so that no signal cuts a start or the clean-up short."""
+    interrupt = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: interrupt.set())
+    return interrupt
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="scripts/demo", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also save each second's measurements")
+    output = parser.parse_args().json
+    if output and (output.is_dir() or not output.parent.is_dir()):
+        parser.error(f"--json: {output} must name a file in a folder that exists")
+
+    interrupt = _interrupt_on_signals()
+    try:
+        with contextlib.ExitStack() as stack:
+            scenario = Scenario(stack, interrupt)
+            scenario.run()
+    except Exception as error:
+        reason = "interrupted" if interrupt.is_set() else error
+        print(f"\ndemo: {reason}; everything it started has been stopped", file=sys.stderr)
+        return 130 if interrupt.is_set() else 1
+
+    found = findings(scenario.samples)
+    display.conclude(found)
+    if output:
+        series = [asdict(sample) for sample in scenario.samples]
+        record = {"capacity": scenario.capacity, "speed_up": SPEED_UP, "seconds": series}
+        output.write_text(json.dumps(record, indent=1) + "\n")
+    return 0 if all(finding.expected for group in found.values() for finding in group) else 1
+
+
+sys.exit(main())

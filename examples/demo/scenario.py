@@ -1,0 +1,164 @@
+"""Sets the stage, then overloads, hangs and restarts the app, measuring once a second."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable
+
+from examples.demo import display
+from examples.demo.findings import Sample, Stage
+from harness import network
+from harness.kubelet import Prober, http_get, tcp_socket
+from harness.load import INCIDENT_MIX, BackgroundLoad, Load
+from harness.node_app import HEALTH_PATH, NodeApp
+from harness.postgres import Postgres
+from harness.sidecar import Sidecar
+
+SPEED_UP = 5
+LIVENESS_PERIOD = 30 // SPEED_UP
+READINESS_PERIOD = 15 // SPEED_UP
+LIVEZ_PERIOD = 5 // SPEED_UP
+HUNG_AFTER = 30 // SPEED_UP
+MIN_RENDER_MS = 15
+CLIENT_TIMEOUT = 10
+LOAD_STEPS = ((0.67, 10), (1.0, 10), (1.33, 20), (1.67, 14))  # multiple of capacity, seconds
+STUCK_AFTER = 180 // SPEED_UP
+HANG_SECONDS = 4 * LIVENESS_PERIOD  # long enough for any probe to fail three times
+
+_INTRODUCTION = f"""\
+Three liveness probes judge the same app. Nothing acts on their verdicts, so all see the same run.
+Periods and limits are {SPEED_UP} times shorter than in production; each probe's 1 s timeout is unchanged.
+  httpGet     GET {HEALTH_PATH} every {LIVENESS_PERIOD} s; 3 failures kill
+  tcpSocket   a connection every {LIVENESS_PERIOD} s; 3 failures kill
+  stillalive  GET /livez every {LIVEZ_PERIOD} s, with hung_after {HUNG_AFTER} s; 4 failures kill
+  readiness   GET /readyz every {READINESS_PERIOD} s; 3 failures drain
+The load is open loop: 50% /, 30% /login, 20% health. Clients give up after {CLIENT_TIMEOUT} s.
+A page holds the event loop for at least {MIN_RENDER_MS} ms, which keeps capacity steady on any machine."""
+
+
+class Interrupted(Exception):
+    pass
+
+
+class Scenario:
+    """Whatever it starts goes on `stack`. Setting `interrupt` ends run() within a second."""
+
+    def __init__(self, stack: contextlib.ExitStack, interrupt: threading.Event) -> None:
+        self.samples: list[Sample] = []
+        self._stack, self._interrupt = stack, interrupt
+        self._loads: list[BackgroundLoad] = []
+
+        display.heading("Starting PostgreSQL, examples/node-ssr and stillalive")
+        try:
+            stack.enter_context(network.private())
+        except PermissionError:
+            display.say("No private network is allowed here: other programs' sockets may delay the verdict.")
+        postgres = stack.enter_context(Postgres())
+        self._app = stack.enter_context(
+            NodeApp(postgres.url, {"PRODUCTS": 500, "MIN_RENDER_MS": MIN_RENDER_MS})
+        )
+        display.say(_INTRODUCTION)
+        self.capacity = self._measure_capacity()
+        display.say(f"\nMeasured capacity: {self.capacity:.0f} requests a second")
+
+        settings = {
+            "app.url": self._app.url,
+            "app.interval": f"{5 // SPEED_UP}s",
+            "database.url": postgres.url,
+            "liveness.hung_after": f"{HUNG_AFTER}s",
+            "liveness.stuck_after": f"{STUCK_AFTER}s",
+        }
+        self._sidecar = stack.enter_context(Sidecar(settings))
+        self._sidecar.wait_for_ready()
+        self._liveness = {
+            "httpGet": Prober(http_get(self._app.port, HEALTH_PATH), period=LIVENESS_PERIOD),
+            "tcpSocket": Prober(tcp_socket(self._app.port), period=LIVENESS_PERIOD),
+            "stillalive": Prober(
+                http_get(self._sidecar.port, "/livez"), period=LIVEZ_PERIOD, failure_threshold=4
+            ),
+        }
+        self._readiness = Prober(http_get(self._sidecar.port, "/readyz"), period=READINESS_PERIOD)
+        for prober in (*self._liveness.values(), self._readiness):
+            stack.enter_context(prober)
+        self._table = display.Table(
+            {name: prober.failure_threshold for name, prober in self._liveness.items()}
+        )
+        self._started = time.monotonic()
+
+    def run(self) -> None:
+        for multiple, seconds in LOAD_STEPS:
+            rate = multiple * self.capacity
+            self._table.begin(f"{multiple:.2f} times capacity: {rate:.0f} requests a second")
+            load = Load(self._app.port, rate, seconds, paths=INCIDENT_MIX, timeout=CLIENT_TIMEOUT)
+            self._loads.append(self._stack.enter_context(BackgroundLoad(load)))
+            self._watch("load", seconds, load=multiple)
+
+        self._table.begin("The load stops")
+        self._watch("recovery", 40, until=_has_recovered)
+        for background in self._loads:
+            background.stop()
+
+        self._table.begin("The app deadlocks")
+        self._app.hang()
+        self._watch("hang", HANG_SECONDS)
+        if not self._liveness["stillalive"].tripped:  # Without socket evidence only stuck_after applies.
+            self._watch(
+                "hang", STUCK_AFTER - HANG_SECONDS + 10, until=lambda now: now.kills["stillalive"] > 0
+            )
+
+        self._table.begin("The app is restarted")
+        self._app.kill()
+        self._app.start(wait=False)
+        self._watch("restart", 20, until=_has_recovered)
+
+    def _sleep_until(self, moment: float) -> None:
+        if self._interrupt.wait(max(moment - time.monotonic(), 0)):
+            raise Interrupted
+
+    def _measure_capacity(self) -> float:
+        """Answers a second for eight clients that never rest, once the JIT has warmed up."""
+        warm_up, seconds = 2, 6
+        load = Load(self._app.port, 200, warm_up + seconds, paths=INCIDENT_MIX, max_connections=8)
+        with BackgroundLoad(load) as running:
+            self._sleep_until(running.report.started + load.seconds)
+        answered = sum(second.ok for second in running.report.seconds[warm_up : warm_up + seconds])
+        if not answered:
+            raise RuntimeError("the app answered no request")
+        return answered / seconds
+
+    def _watch(
+        self, stage: Stage, seconds: int, load: float = 0, until: Callable[[Sample], bool] | None = None
+    ) -> None:
+        for _ in range(seconds):
+            self._sleep_until(self._started + len(self.samples) + 1)
+            sample = self._measure(stage, load)
+            self.samples.append(sample)
+            self._table.add(sample)
+            if until and until(sample):
+                return
+
+    def _measure(self, stage: Stage, load: float) -> Sample:
+        def requests(counter: str) -> int:
+            return sum(background.report.total(counter) for background in self._loads)
+
+        status, before = self._sidecar.status(), self.samples
+        return Sample(
+            second=len(before) + 1,
+            stage=stage,
+            load=load,
+            sent=requests("sent") - sum(sample.sent for sample in before),
+            answered=requests("ok") - sum(sample.answered for sample in before),
+            lag_seconds=status["evidence"]["lag_seconds"],
+            state=status["state"],
+            message=status["message"],
+            ready=not self._readiness.tripped,
+            failures={name: prober.failures_in_a_row for name, prober in self._liveness.items()},
+            kills={
+                name: len(prober.tripped_at) - sum(sample.kills[name] for sample in before)
+                for name, prober in self._liveness.items()
+            },
+        )
+
+
+def _has_recovered(sample: Sample) -> bool:
+    return sample.state == "healthy" and sample.ready and not any(sample.failures.values())

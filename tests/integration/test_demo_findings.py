@@ -1,0 +1,48 @@
+"""The demo passes only on the outcome that it promises."""
+
+from dataclasses import replace
+
+import pytest
+
+from examples.demo.findings import PROBES, Sample, findings
+
+
+def sample(second, stage, ready, killer=None):
+    kills = {probe: int(probe == killer) for probe in PROBES}
+    return Sample(second, stage, 1, 10, 10, 0.1, "busy", "", ready, dict.fromkeys(PROBES, 0), kills)
+
+
+GOOD_RUN = [
+    sample(1, "load", True),
+    sample(2, "load", False, "httpGet"),
+    sample(3, "recovery", True),
+    sample(4, "hang", False),
+    sample(5, "hang", False, "stillalive"),
+    sample(6, "restart", True),
+]
+
+
+def surprises(run):
+    return [finding.text for group in findings(run).values() for finding in group if not finding.expected]
+
+
+def test_the_promised_run_holds_no_surprise():
+    assert surprises(GOOD_RUN) == []
+
+
+@pytest.mark.parametrize(
+    ("changed", "surprise"),
+    [
+        (sample(2, "load", False), "httpGet let it work"),
+        (sample(3, "recovery", True, "stillalive"), "stillalive would have killed it at 3 s"),
+        (replace(GOOD_RUN[1], ready=True), "readiness never drained it"),
+        (sample(3, "recovery", False), "readiness drained it at 2 s and did not return"),
+        (sample(4, "hang", False, "tcpSocket"), "tcpSocket would have killed it after 1 s"),
+        (sample(5, "hang", False), "stillalive missed the hang"),
+        (sample(6, "restart", False), "once restarted, it was still not ready"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_any_other_outcome_is_reported(changed, surprise):
+    (reported,) = surprises([changed if old.second == changed.second else old for old in GOOD_RUN])
+    assert reported.startswith(surprise)
