@@ -42,7 +42,7 @@ def parse_options() -> tuple[argparse.Namespace, list[Case]]:
     parser.add_argument("--runtime", help="only these; * matches anything", **patterns)
     parser.add_argument("--scenario", help="only these; * matches anything", **patterns)
     parser.add_argument("--runs", type=positive, default=1, help="how often to run each case (default 1)")
-    parser.add_argument("--jobs", type=positive, default=14, help="cases at once (default 14)")
+    parser.add_argument("--jobs", type=positive, default=12, help="cases at once (default 12)")
     parser.add_argument("--slice", action="store_true", help="two cases a runtime; skips where it cannot run")
     parser.add_argument("--list", action="store_true", help="print the cases and run none")
     parser.add_argument("--save-recordings", action="store_true", help="replace tests/verdict/recordings")

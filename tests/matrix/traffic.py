@@ -10,9 +10,11 @@ from harness.kubelet import http_get
 from harness.load import BackgroundLoad, Load, Report
 from tests.matrix.limits import HOLD
 from tests.matrix.network import POD_IP
-from tests.matrix.pod import Pod, require
+from tests.matrix.pod import APP_CORES, Pod
 
-LIGHT_RATE = 4  # Requests a second: about a third of capacity.
+WORK_SECONDS = 0.006  # Of CPU time, for each request to /work.
+CAPACITY = APP_CORES / WORK_SECONDS  # Requests a second. A runtime's overhead leaves it a little less.
+LIGHT_RATE = CAPACITY / 3
 
 
 def send_load(pod: Pod, rate: float, **options) -> Report:
@@ -42,16 +44,6 @@ def send_in_turn(pod: Pod, path: str, clients: int, seconds: float) -> list[floa
     for _ in range(clients):
         threading.Thread(target=ask, daemon=True).start()
     return answers
-
-
-def measure_capacity(pod: Pod) -> float:
-    """Requests a second with four always under way, after a second of warming up."""
-    warm, end = time.monotonic() + 1, time.monotonic() + 3
-    answers = send_in_turn(pod, "/work", clients=4, seconds=3)
-    time.sleep(3.5)
-    counted = [moment for moment in answers if warm <= moment <= end]
-    require(len(counted) >= 5, f"only {len(counted)} answers in 2 s: no capacity to measure")
-    return (len(counted) - 1) / (counted[-1] - counted[0])
 
 
 def read_slowly(pod: Pod, path: str) -> list[float]:

@@ -3,24 +3,28 @@ package main
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"log"
 	"net"
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
+	"unsafe"
 )
 
 const (
-	workTime    = 6 * time.Millisecond
-	poolSize    = 2
-	soReusePort = 15 // Package syscall lacks SO_REUSEPORT.
+	workTime = 6 * time.Millisecond
+	poolSize = 2
+
+	// Package syscall lacks these.
+	soReusePort        = 15
+	clockThreadCPUTime = 3
 )
 
 var (
@@ -29,7 +33,6 @@ var (
 	pool         = make(chan net.Conn, poolSize) // A slot is nil while it has no connection.
 	leaked       sync.Map                        // Keeps the garbage collector from closing them.
 	databaseHost = os.Getenv("DATABASE_HOST")
-	workRounds   = calibrate()
 )
 
 func fault() string {
@@ -43,27 +46,18 @@ func blockWhile(name string) {
 	}
 }
 
-func hash(rounds int) {
-	var sum [sha256.Size]byte
-	for i := 0; i < rounds; i++ {
-		sum = sha256.Sum256(sum[:])
-	}
+func threadCPUTime() time.Duration {
+	var now syscall.Timespec
+	syscall.RawSyscall(syscall.SYS_CLOCK_GETTIME, clockThreadCPUTime, uintptr(unsafe.Pointer(&now)), 0)
+	return time.Duration(now.Nano())
 }
 
-func cpuTime() time.Duration {
-	var usage syscall.Rusage
-	syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-}
-
-// A goroutine has no CPU clock, so work is counted in rounds.
-func calibrate() int {
-	const samples = 4
-	rounds := 0
-	for end := cpuTime() + samples*workTime; cpuTime() < end; rounds += 1000 {
-		hash(1000)
+func work() {
+	runtime.LockOSThread() // A goroutine has no CPU clock of its own.
+	defer runtime.UnlockOSThread()
+	for end := threadCPUTime() + workTime; threadCPUTime() < end; {
 	}
-	return rounds / samples
+	fmt.Println("worked")
 }
 
 func query() bool {
@@ -125,8 +119,7 @@ func handle(response http.ResponseWriter, request *http.Request) {
 	case "wait":
 		time.Sleep(duration)
 	case "work":
-		hash(workRounds)
-		fmt.Println("worked")
+		work()
 	}
 	response.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	if databaseHost != "" && !query() {

@@ -4,6 +4,7 @@ import signal
 import time
 from functools import partial
 
+from harness.load import Report
 from harness.waiting import wait_until
 from tests.matrix import traffic
 from tests.matrix.database import DATABASE_PORT
@@ -35,18 +36,16 @@ def idle(pod: Pod) -> str:
     return f"{results.count(None)} probes passed"
 
 
-def hold_overload(pod: Pod, rate: float, **options):
-    worked = pod.printed("worked")
-    report = traffic.send_load(pod, rate, **options)
+def hold_overload(pod: Pod, times: float, **options) -> tuple[Report, str]:
+    report = traffic.send_load(pod, times * traffic.CAPACITY, **options)
     lateness = hold_late(pod)
-    sent, worked = report.total("sent"), pod.printed("worked") - worked
-    require(sent >= 0.9 * rate * HOLD, f"only {sent} requests went out")
-    require(0 < worked < sent, f"the app did the work of {worked} requests of {sent}")
-    return report, f"{rate:.0f}/s sent, {worked / HOLD:.1f}/s done, {lateness}"
+    sent, worked = report.total("sent"), pod.printed("worked")
+    require(worked > 0 and sent >= times * worked, f"the app did the work of {worked} requests of {sent}")
+    return report, f"{sent} requests, {sent / worked:.1f} times those done, {lateness}"
 
 
 def overload(pod: Pod, times: float, **options) -> str:
-    return hold_overload(pod, times * traffic.measure_capacity(pod), **options)[1]
+    return hold_overload(pod, times, **options)[1]
 
 
 for multiple in (1.3, 3, 10):
@@ -56,7 +55,7 @@ for multiple in (1.3, 3, 10):
 
 @lives("clients-give-up")
 def clients_give_up(pod: Pod) -> str:
-    report, measured = hold_overload(pod, 3 * traffic.measure_capacity(pod), timeout=1)
+    report, measured = hold_overload(pod, times=3, timeout=1)
     gave_up = report.total("timed_out")
     require(gave_up > report.total("sent") / 2, f"only {gave_up} clients gave up")
     return f"{measured}, {gave_up} gave up"
@@ -64,11 +63,9 @@ def clients_give_up(pod: Pod) -> str:
 
 @lives("full-accept-queue", accept_queue=4)
 def full_accept_queue(pod: Pod) -> str:
-    capacity = traffic.measure_capacity(pod)
-    before = pod.network.counter("ListenOverflows")
-    _, measured = hold_overload(pod, 10 * capacity)
-    overflows = pod.network.counter("ListenOverflows") - before
-    require(overflows >= 100, f"the accept queue overflowed only {overflows} times")
+    measured = overload(pod, times=10)
+    overflows = pod.network.counter("ListenOverflows")
+    require(overflows >= 1000, f"the accept queue overflowed only {overflows} times")
     return f"{measured}, {overflows} overflows"
 
 
@@ -121,7 +118,7 @@ def short_stalls(pod: Pod) -> str:
 def five_percent_cpu(pod: Pod) -> str:
     pod.app_group.cap(0.05, period_seconds=1)  # Frozen for 950 ms at a time.
     before = pod.app_group.throttled_periods()
-    _, measured = hold_overload(pod, rate=30)
+    measured = overload(pod, times=2)
     throttled = pod.app_group.throttled_periods() - before
     require(throttled >= HOLD / 2, f"throttled in only {throttled} periods")
     return f"{measured}, throttled {throttled} times"

@@ -32,9 +32,8 @@ def deadlock_idle(pod: Pod) -> str:
 
 
 def hang_under_load(pod: Pod, fault: str, requests: int = 3, **options) -> str:
-    report = traffic.send_load(pod, 2 * traffic.LIGHT_RATE, **options)
-    time.sleep(2)
-    require(report.total("ok"), "no request succeeded before the hang")
+    report = traffic.send_load(pod, traffic.CAPACITY / 2, **options)
+    wait_until(lambda: report.total("ok") >= traffic.CAPACITY, "the load to be served", timeout=HOLD / 2)
     hang(pod, fault, requests)
     answered = report.total("ok")
     measured = hold(pod)
