@@ -3,6 +3,8 @@
 import ctypes
 import os
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 POD_IP = "192.0.2.2"
@@ -11,10 +13,15 @@ OUTSIDE_IP = "192.0.2.1"
 CLONE_NEWNET = 0x40000000
 
 
-def _enter_new_namespace() -> None:
-    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET) != 0:
+def _call_libc(function: str, *arguments: int) -> None:
+    if getattr(ctypes.CDLL(None, use_errno=True), function)(*arguments, CLONE_NEWNET) != 0:
         number = ctypes.get_errno()
-        raise OSError(number, f"cannot make a network namespace: {os.strerror(number)}")
+        raise OSError(number, f"{function} of a network namespace: {os.strerror(number)}")
+
+
+def _enter_new_namespace() -> int:
+    _call_libc("unshare")
+    return os.open("/proc/thread-self/ns/net", os.O_RDONLY)
 
 
 def _bring_up(prefix: list[str], ip: str, ipv6: str) -> None:
@@ -28,13 +35,22 @@ class Network:
     """Moves this process for good into the outside namespace, from which only the pod is in reach."""
 
     def __init__(self) -> None:
-        _enter_new_namespace()
-        pod = f"/proc/{os.getpid()}/fd/{os.open('/proc/self/ns/net', os.O_RDONLY)}"
+        self._pod = _enter_new_namespace()
+        self._outside = _enter_new_namespace()
+        pod = f"/proc/{os.getpid()}/fd/{self._pod}"
         self.in_pod = ["nsenter", f"--net={pod}"]  # A command prefix.
-        _enter_new_namespace()
         subprocess.run(f"ip link add eth0 type veth peer name eth0 netns {pod}".split(), check=True)
         _bring_up([], OUTSIDE_IP, "2001:db8::1")
         _bring_up(self.in_pod, POD_IP, POD_IPV6)
+
+    @contextmanager
+    def inside_pod(self) -> Iterator[None]:
+        """Puts the calling thread, and the sockets and processes that it makes meanwhile, in the pod."""
+        _call_libc("setns", self._pod)
+        try:
+            yield
+        finally:
+            _call_libc("setns", self._outside)
 
     def _run_in_pod(self, *command: str) -> list[str]:
         return subprocess.check_output([*self.in_pod, *command], text=True).splitlines()
