@@ -91,7 +91,7 @@ void Events::refuse_template(size_t from, size_t to) const {
   const std::string_view text = source_.text;
   const size_t found = text.substr(0, text.find('\n', to)).find("{{", text.substr(0, from).rfind('\n') + 1);
   if (found == std::string_view::npos) return;
-  fail_at(source_, found, "an unrendered template, not YAML; render it first, as with helm template");
+  fail_at(source_, found, unrendered_template);
 }
 
 // libyaml's own phrases are fixed text, so they give nothing of the file away.

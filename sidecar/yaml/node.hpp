@@ -25,7 +25,6 @@ struct Entry {
 struct Node {
   Kind kind = Kind::null;
   Style style = Style::plain;
-  bool alias = false;
   bool anchored = false;
   bool tagged = false;
   bool contested = false;  // a map with a key before a `<<` that has it too; parsers disagree on which wins
@@ -34,6 +33,8 @@ struct Node {
   std::string text;
   std::vector<const Node*> items;
   std::vector<Entry> entries;  // as written, repeats included, `<<` left out; then the merged ones
+  std::vector<Entry> merges;   // each `<<`
+  const Node* alias_of = nullptr;
 
   // The value of a key, the last if it is repeated; a null node with line 0 if there is none.
   const Node& operator[](std::string_view key) const;

@@ -15,6 +15,7 @@ std::string as_text(const yaml_char_t* text) { return text ? reinterpret_cast<co
 // A node, and how large it would be with its aliases written out.
 struct Tree {
   const Node* node = nullptr;
+  size_t count = 1;
   size_t weight = 1;
   size_t height = 1;
 };
@@ -32,6 +33,7 @@ class Reader {
       use(root);
       nodes_.clear();
       anchors_.clear();
+      count_ = 0;
     }
   }
 
@@ -49,7 +51,7 @@ class Reader {
     node.begin = events_.offset(event.start_mark);
     node.end = events_.offset(event.end_mark);
     check_depth(node, depth);
-    if (nodes_.size() > limits_.nodes) {
+    if (++count_ > limits_.nodes) {
       fail(source_, node, fmt::format("more than {} values in one document; split it", limits_.nodes));
     }
     if (event.type == YAML_ALIAS_EVENT) return read_alias(node, depth);
@@ -83,6 +85,7 @@ class Reader {
 
   const Node* read_child(Node& parent, Tree& tree, size_t depth) {
     const Tree child = read_node(depth + 1);
+    tree.count += child.count;
     tree.weight += child.weight;
     tree.height = std::max(tree.height, child.height + 1);
     parent.end = child.node->end;
@@ -94,13 +97,17 @@ class Reader {
     if (found == anchors_.end()) {
       fail(source_, node, "an alias with no anchor before it; quote a value that begins with *");
     }
-    const auto& [target, weight, height] = found->second;
+    const auto& [target, count, weight, height] = found->second;
     check_depth(node, depth + height - 1);
     expansion_ += weight;
+    count_ += count - 1;
+    if (count_ > limits_.nodes) {
+      fail(source_, node, fmt::format("aliases expand to more than {} values; use fewer", limits_.nodes));
+    }
     if (expansion_ > limits_.expansion) {
       fail(source_, node, fmt::format("aliases expand to more than {} bytes; use fewer", limits_.expansion));
     }
-    node.alias = true;
+    node.alias_of = target;
     node.kind = target->kind;
     node.style = target->style;
     node.tagged = target->tagged;
@@ -108,7 +115,7 @@ class Reader {
     node.text = target->text;
     node.items = target->items;
     node.entries = target->entries;
-    return {&node, weight, height};
+    return {&node, count, weight, height};
   }
 
   void read_scalar(Node& node) {
@@ -126,7 +133,6 @@ class Reader {
   }
 
   void read_entries(Node& node, Tree& tree, size_t depth) {
-    std::vector<const Node*> merges;
     while (next_is_not(YAML_MAPPING_END_EVENT)) {
       const Node* key = read_child(node, tree, depth);
       if (key->kind == Kind::map || key->kind == Kind::sequence) {
@@ -136,18 +142,19 @@ class Reader {
       events_.advance();
       const Node* value = read_child(node, tree, depth);
       if (key->text == "<<" && key->style == Style::plain) {
-        merges.push_back(value);
+        node.merges.push_back({key, value});
       } else {
         node.entries.push_back({key, value});
       }
     }
-    if (!merges.empty()) merge(node, merges);
+    if (!node.merges.empty()) merge(node);
   }
 
-  void merge(Node& node, const std::vector<const Node*>& merges) const {
+  void merge(Node& node) const {
     std::map<std::string_view, uint32_t> claimed;  // each key, and where the map got it
     for (const auto& entry : node.entries) claimed[entry.key->text] = entry.key->begin;
-    for (const Node* value : merges) {
+    for (const auto& merge : node.merges) {
+      const Node* value = merge.value;
       for (const Node* map : value->kind == Kind::sequence ? value->items : std::vector{value}) {
         if (map->kind != Kind::map) fail(source_, *map, "<< merges maps only; give it an alias of a map");
         node.contested |= map->contested;
@@ -171,6 +178,7 @@ class Reader {
   Events events_;
   std::deque<Node> nodes_;  // of the present document
   std::map<std::string, Tree> anchors_;
+  size_t count_ = 0;
   size_t expansion_ = 0;
 };
 

@@ -9,7 +9,7 @@ namespace stillalive::yaml {
 
 struct Limits {
   size_t depth;      // of nesting, aliases followed
-  size_t nodes;      // written in one document
+  size_t nodes;      // in one document, aliases followed
   size_t expansion;  // that all the aliases of a file stand for: one for each node, and the bytes of its text
 };
 

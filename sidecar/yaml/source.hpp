@@ -21,6 +21,9 @@ Source decode(std::string_view path, std::string bytes);
 // The inverse of decode.
 std::string encode(const Source& source);
 
+constexpr std::string_view unrendered_template =
+    "an unrendered template, not YAML; render it first, as with helm template";
+
 // Throws InputError "name:line:column: message" for a byte offset in the text.
 [[noreturn]] void fail_at(const Source& source, size_t offset, std::string_view message);
 

@@ -1,0 +1,171 @@
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "base/version.hpp"
+#include "cli/command.hpp"
+#include "manifest/replace.hpp"
+#include "manifest/rewrite.hpp"
+
+namespace stillalive {
+namespace {
+
+struct File {
+  std::string path;
+  yaml::Source source;
+  manifest::Rewrite rewrite;
+
+  yaml::Source result() const {
+    return {source.name, manifest::edited(source.text, rewrite.edits, 0, source.text.size()), source.encoding,
+            source.byte_order_mark};
+  }
+};
+
+void require(bool holds, std::string_view problem) {
+  if (!holds) throw InputError(std::string(problem));
+}
+
+bool is_made_of(std::string_view text, std::string_view punctuation) {
+  const auto allowed = [&](unsigned char letter) {
+    return std::isalnum(letter) != 0 || punctuation.find(static_cast<char>(letter)) != text.npos;
+  };
+  return !text.empty() && std::ranges::all_of(text, allowed);
+}
+
+manifest::InjectOptions read_options(const Arguments& arguments) {
+  manifest::InjectOptions options{.remove = arguments.has("--remove"),
+                                  .observe = arguments.has("--observe"),
+                                  .peers = arguments.has("--peers"),
+                                  .plain_container = arguments.has("--plain-container")};
+  for (const auto& [name, values] : arguments.options) {
+    if (name == "--container") options.containers.insert(values.begin(), values.end());
+    const bool suits_removal =
+        name == "--remove" || name == "--container" || name == "--in-place" || name == "--diff";
+    require(!options.remove || suits_removal, name + " has no effect with --remove; leave it out");
+  }
+  if (const auto image = arguments.value("--image")) {
+    require(is_made_of(*image, "._-/:@[]+"),
+            "--image: not an image; write one such as registry.example/stillalive:1.0");
+    options.image = *image;
+  }
+  if (const auto port = arguments.value("--port")) {
+    options.port = parse_number<uint16_t>(*port);
+    require(options.port >= 1024,
+            "--port: not a port that an unprivileged process may use; write a number from 1024 to 65535");
+  }
+  if (const auto process = arguments.value("--process")) {
+    require(!trim(*process).empty() && !has_control_character(*process),
+            "--process: write text from the app's command line, on one line");
+    options.process = *process;
+  }
+  if (const auto secret = arguments.value("--database-secret")) {
+    std::string_view key = *secret;
+    options.secret_name = take_until(key, ':');
+    options.secret_key = key;
+    require(is_made_of(options.secret_name, ".-") && is_made_of(key, "._-"),
+            "--database-secret: write NAME:KEY, a Secret and its key that holds the connection string");
+  }
+  require(!arguments.has("--in-place") || !arguments.has("--diff"),
+          "--in-place and --diff exclude each other; write one");
+  require(!arguments.has("--in-place") || std::ranges::count(arguments.operands, "-") == 0,
+          "--in-place cannot change standard input; name a file");
+  return options;
+}
+
+// One file comes out as it went in. Several make one stream of UTF-8.
+std::string join(const std::vector<File>& files) {
+  if (files.size() == 1) return yaml::encode(files.front().result());
+  std::string stream;
+  for (const File& file : files) {
+    const std::string text = file.result().text;
+    if (!stream.empty() && !stream.ends_with('\n')) stream += '\n';
+    // kubectl takes a stream that opens with a brace for JSON, which has no separators.
+    if (text.starts_with('%')) {
+      stream += stream.empty() ? "" : "...\n";
+    } else if (stream.empty() ? trim(text).starts_with('{') : !text.starts_with("---")) {
+      stream += text.find("\r\n") == text.npos ? "---\n" : "---\r\n";
+    }
+    stream += text;
+  }
+  return stream;
+}
+
+std::string diff(const std::vector<File>& files) {
+  std::string all;
+  for (const File& file : files) {
+    // patch needs the first line as it is in the file.
+    const std::string mark = file.source.byte_order_mark ? "\xEF\xBB\xBF" : "";
+    manifest::Edits edits = file.rewrite.edits;
+    for (auto& edit : edits) {
+      edit.begin += mark.size();
+      edit.end += mark.size();
+    }
+    all += manifest::unified_diff(file.source.name, mark + file.source.text, edits);
+  }
+  return all;
+}
+
+int inject(const Arguments& arguments) {
+  const auto options = read_options(arguments);
+  std::vector<File> files;
+  auto missing = options.containers;
+  for (const auto& path : arguments.operands) {
+    File& file = files.emplace_back(path, yaml::decode(path, read_input(path, manifest::largest_manifest)));
+    file.rewrite = manifest::rewrite(file.source, options);
+    for (const auto& name : file.rewrite.containers) missing.erase(name);
+  }
+  if (!missing.empty())
+    throw InputError(
+        fmt::format("--container: no workload has a container named {}", printable(*missing.begin())));
+
+  std::vector<manifest::NewContent> changed;
+  for (const File& file : files) {
+    for (const auto& note : file.rewrite.notes)
+      fmt::print(stderr, "{}:{}: {}\n", file.source.name, note.line, note.text);
+    if (arguments.has("--in-place") && !file.rewrite.edits.empty())
+      changed.push_back({file.path, yaml::encode(file.result())});
+  }
+  if (std::ranges::all_of(files, [](const File& file) { return file.rewrite.containers.empty(); })) {
+    fmt::print(stderr, "no workload found; nothing changed\n");
+  }
+  if (arguments.has("--in-place")) {
+    manifest::replace_files(changed);
+    return 0;
+  }
+  const std::string output = arguments.has("--diff") ? diff(files) : join(files);
+  if (std::fwrite(output.data(), 1, output.size(), stdout) != output.size() || std::fflush(stdout) != 0) {
+    throw InputError("standard output: cannot write it: " + error_text(errno));
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command inject_command() {
+  return {
+      .name = "inject",
+      .summary = "Add the sidecar to manifests and print them. - is standard input.",
+      .options =
+          {
+              {"--image", "IMAGE", fmt::format("The sidecar's image. Default: stillalive:{}.", version())},
+              {"--container", "NAME", "Only this container. May be repeated.", true},
+              {"--port", "PORT", "The sidecar's port; further sidecars take the next ones. Default: 17070."},
+              {"--observe", "", "Leave the app's probes alone, and only log and count the verdicts."},
+              {"--process", "TEXT",
+               "Watch the process whose command line holds this. Shares the PID namespace."},
+              {"--database-secret", "NAME:KEY", "The Secret that holds the PostgreSQL connection string."},
+              {"--peers", "",
+               "Add a headless Service, so that a busy pod drains only while its peers have room."},
+              {"--plain-container", "", "An ordinary container, for Kubernetes before 1.29."},
+              {"--remove", "", "Take the sidecar out, and restore the original probes."},
+              {"--in-place", "", "Replace the files instead of printing them."},
+              {"--diff", "", "Print only the change, as a unified diff."},
+          },
+      .operand = "FILE",
+      .many_operands = true,
+      .run = inject};
+}
+
+}  // namespace stillalive

@@ -1,0 +1,293 @@
+#include "manifest/injection.hpp"
+
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "manifest/container.hpp"
+#include "manifest/peers.hpp"
+#include "manifest/record.hpp"
+#include "manifest/sidecar.hpp"
+#include "manifest/wiring.hpp"
+
+namespace stillalive::manifest {
+namespace {
+
+constexpr std::array<std::string_view, 2> wired_probes{"livenessProbe", "readinessProbe"};
+
+auto is_named(const std::string& name) {
+  return [&name](const Value& container) { return container["name"].text == name; };
+}
+
+int64_t port_of(const Value& entry) { return parse_number<int64_t>(entry["port"].text).value_or(0); }
+
+const Value* probe_on(const Value& container, int64_t port) {
+  for (const auto* key : {"startupProbe", "readinessProbe", "livenessProbe"}) {
+    for (const auto handler : handler_keys) {
+      if (container[key][handler]["port"].text == std::to_string(port)) return &container[key];
+    }
+  }
+  return nullptr;
+}
+
+bool is_contested(const Value& value) {
+  return (value.origin && value.origin->contested) || std::ranges::any_of(value.children, is_contested);
+}
+
+class Injector {
+ public:
+  Injector(Workload& workload, Value record, const InjectOptions& options)
+      : workload_(workload), record_(std::move(record)), options_(options) {}
+
+  Injection run() && {
+    for (const std::string& name : chosen_containers()) {
+      // Each container is changed wholly or not at all.
+      Value pod = workload_.pod, record = record_;
+      Injection result = result_;
+      try {
+        options_.remove ? remove(name) : add(name);
+        write_record(workload_, record_);
+      } catch (const Refusal& refusal) {
+        workload_.pod = std::move(pod);
+        record_ = std::move(record);
+        result_ = std::move(result);
+        note(refusal.line, name, "left unchanged: " + refusal.reason);
+      }
+    }
+    return std::move(result_);
+  }
+
+ private:
+  Value& spec() { return *workload_.pod.find("spec"); }
+  const Value& entries() const { return record_["containers"]; }
+
+  Value* find_in(std::string_view list, const std::string& name) {
+    if (spec()[list].items().empty()) return nullptr;
+    auto& containers = spec().find(list)->children;
+    const auto found = std::ranges::find_if(containers, is_named(name));
+    return found == containers.end() ? nullptr : &*found;
+  }
+
+  Value* find_container(const std::string& name) {
+    Value* found = find_in("containers", name);
+    return found ? found : find_in("initContainers", name);
+  }
+
+  bool is_our_sidecar(const Value& container) const {
+    return std::ranges::any_of(entries().children,
+                               [&](const Value& entry) { return entry["sidecar"] == container["name"]; });
+  }
+
+  void note(uint32_t line, const std::string& container, std::string_view text) {
+    result_.notes.push_back(
+        {line ? line : workload_.object.line,
+         fmt::format("{}, container {}: {}", workload_.title(), printable(container), text)});
+  }
+
+  std::vector<std::string> chosen_containers() {
+    std::vector<std::string> names;
+    if (options_.remove) {
+      for (const Value& entry : entries().children) {
+        if (options_.selects(entry.key)) names.push_back(entry.key);
+      }
+      return names;
+    }
+    for (const Value* container : workload_.containers()) {
+      const std::string& name = (*container)["name"].text;
+      if (!options_.selects(name) || is_our_sidecar(*container)) continue;
+      if (find_in("containers", name) || !options_.containers.empty() || entries()[name]) {
+        names.push_back(name);
+      } else if ((*container)["livenessProbe"] && !read_sidecar(*container)) {
+        note(container->line, name,
+             "left unchanged: it is a sidecar itself; name it with --container to watch it");
+      }
+    }
+    return names;
+  }
+
+  void check_pod(const std::string& name) {
+    if (spec()["os"]["name"].text == "windows" ||
+        spec()["nodeSelector"]["kubernetes.io/os"].text == "windows") {
+      throw Refusal{spec().line, "the sidecar runs only on Linux"};
+    }
+    if (is_contested(workload_.pod)) {
+      throw Refusal{
+          spec().line,
+          "a key stands before a << that sets it too, and parsers differ on which wins; move the << first"};
+    }
+    size_t namesakes = 0;
+    for (const Value* container : workload_.containers()) {
+      namesakes += is_named(name)(*container) ? 1U : 0U;
+      if (!is_our_sidecar(*container) && read_sidecar(*container)) {
+        throw Refusal{container->line, "the pod has a stillalive container that inject did not write"};
+      }
+    }
+    if (name.empty() || namesakes > 1) throw Refusal{spec().line, "it needs a name of its own"};
+  }
+
+  void check_probes(const Value& app, const Probes& probes) const {
+    const auto& [startup, readiness, liveness] = probes;
+    if (!liveness && !readiness)
+      throw Refusal{app.line, "it has no liveness or readiness probe to take its address from"};
+    if (const Probe& probe = liveness ? *liveness : *readiness; probe.handler == Handler::exec) {
+      throw Refusal{
+          probe.written.line,
+          fmt::format(
+              "its {} is an exec probe, which the sidecar cannot run; write it as httpGet, grpc or tcpSocket",
+              probe.written.key)};
+    }
+    for (const Value& entry : entries().children) {
+      if (const Value* probe = probe_on(app, port_of(entry))) {
+        throw Refusal{
+            probe->line,
+            fmt::format("its {} asks a sidecar, but the annotation does not say what it was", probe->key)};
+      }
+    }
+  }
+
+  // The name and port of a new sidecar.
+  Value new_entry() {
+    if (spec()["hostNetwork"].is_true() && !options_.port) {
+      throw Refusal{spec()["hostNetwork"].line,
+                    "with hostNetwork the sidecar's port is the node's; choose one with --port"};
+    }
+    int64_t port = options_.port.value_or(default_port());
+    while (uses_port(port)) ++port;
+    if (port > UINT16_MAX) throw Refusal{spec().line, "no port is left; choose a lower one with --port"};
+    std::set<std::string> taken;
+    for (const Value* container : workload_.containers()) {
+      if (probe_on(*container, port) || std::ranges::count(tcp_ports(*container), port) > 0) {
+        throw Refusal{container->line,
+                      fmt::format("port {} is already in use in the pod; choose another with --port", port)};
+      }
+      taken.insert((*container)["name"].text);
+      for (const Value& each : (*container)["ports"].items()) taken.insert(each["name"].text);
+    }
+    std::string name = "stillalive";
+    for (int number = 2; taken.contains(name); ++number) name = fmt::format("stillalive-{}", number);
+    Value entry;
+    entry.set("sidecar", Value::string(name));
+    entry.set("port", Value::number(port));
+    return entry;
+  }
+
+  Value& insert_sidecar(const std::string& app, const Value& entry) {
+    const bool native = !options_.plain_container;
+    if (!native && (workload_.runs_to_completion() || !find_in("containers", app))) {
+      throw Refusal{spec().line,
+                    find_in("containers", app)
+                        ? "a plain container would keep the pod from finishing; leave out --plain-container"
+                        : "a plain container would start too late; leave out --plain-container"};
+    }
+    Value sidecar = new_sidecar(workload_, entry["sidecar"].text, port_of(entry), native);
+    auto& list = spec().open(native ? "initContainers" : "containers", Kind::sequence, "containers").children;
+    // After the init containers, whose time is not the app's; but before an app that is one of them.
+    return *list.insert(native ? std::ranges::find_if(list, is_named(app)) : list.end(), std::move(sidecar));
+  }
+
+  void add(const std::string& name) {
+    check_pod(name);
+    Value entry = entries()[name];
+    Value original = *find_container(name);
+    if (entry) restore_probes(original, entry, port_of(entry));
+    const Probes probes = read_probes(original);
+    check_probes(original, probes);
+    if (!entry) entry = new_entry();
+
+    Value* sidecar = find_container(entry["sidecar"].text);
+    // What the user has tuned in a sidecar stays, unless the probes that it was made from have changed.
+    const bool stale =
+        !sidecar || std::ranges::any_of(wired_probes, [&](auto key) { return entry[key] != original[key]; });
+    if (!sidecar) {
+      sidecar = &insert_sidecar(name, entry);
+    } else if ((options_.port && !uses_port(*options_.port)) ||
+               (options_.plain_container && (*sidecar)["restartPolicy"])) {
+      throw Refusal{sidecar->line, "its sidecar has another port or place; use --remove, then inject again"};
+    }
+    if (stale) {
+      set_app(*sidecar, original, probes, spec()["hostNetwork"].is_true());
+      for (const auto key : wired_probes) {
+        entry.erase(key);
+        if (const Value* probe = original.find(key)) entry.set(key, *probe);
+      }
+    }
+    apply_options(*sidecar, name, entry);
+    if (const auto running = read_sidecar(*sidecar); running && !running->problem.empty()) {
+      throw Refusal{original.line, "the sidecar would not start: " + running->problem};
+    }
+
+    Value& app = *find_container(name);
+    if (options_.observe) {
+      app = original;
+    } else {
+      if (!app["livenessProbe"])
+        note(app.line, name, "it had no liveness probe; from now on it is restarted if it hangs");
+      if (probes.readiness && probes.readiness->handler == Handler::exec) {
+        note(probes.readiness->written.line, name, "its readinessProbe is an exec probe, and stays as it is");
+      }
+      wire_probes(app, probes, port_of(entry), spec());
+    }
+    record_.open("containers", Kind::map).set(name, entry);
+    if (!options_.process.empty()) share_process_namespace(workload_, record_);
+  }
+
+  bool uses_port(int64_t port) const {
+    return std::ranges::any_of(entries().children,
+                               [&](const Value& entry) { return port_of(entry) == port; });
+  }
+
+  void apply_options(Value& sidecar, const std::string& name, Value& entry) {
+    if (!options_.image.empty()) sidecar.set("image", Value::string(options_.image));
+    if (!options_.process.empty()) set_flag(sidecar, "app.process", {options_.process});
+    if (!options_.secret_name.empty()) {
+      Value source;
+      Value& reference = source.open("valueFrom", Kind::map).open("secretKeyRef", Kind::map);
+      reference.set("name", Value::string(options_.secret_name));
+      reference.set("key", Value::string(options_.secret_key));
+      set_variable(sidecar, "database.url", std::move(source));
+    }
+    if (options_.peers && !entry["peers"]) {
+      try {
+        Value service = peers_service(workload_, name, entry["sidecar"].text, port_of(entry));
+        set_flag(sidecar, "readiness.peers", {entry.set("peers", service["metadata"]["name"]).text});
+        result_.services.push_back(std::move(service));
+      } catch (const Refusal& refusal) {
+        note(refusal.line, name, "no peers: " + refusal.reason);
+      }
+    }
+    set_flag(sidecar, "mode", std::vector<std::string>(options_.observe ? 1 : 0, "observe"));
+  }
+
+  void remove(const std::string& name) {
+    const Value entry = entries()[name];
+    if (Value* app = find_container(name)) restore_probes(*app, entry, port_of(entry));
+    for (const auto* list : {"initContainers", "containers"}) {
+      if (find_in(list, entry["sidecar"].text))
+        std::erase_if(spec().find(list)->children, is_named(entry["sidecar"].text));
+    }
+    for (const Value* container : workload_.containers()) {
+      if (const Value* probe = probe_on(*container, port_of(entry))) {
+        throw Refusal{
+            probe->line,
+            fmt::format("this {} asks the sidecar, and would fail without it; change it first", probe->key)};
+      }
+    }
+    record_.find("containers")->erase(name);
+  }
+
+  Workload& workload_;
+  Value record_;
+  const InjectOptions& options_;
+  Injection result_;
+};
+
+}  // namespace
+
+Injection inject(const yaml::Source& source, Workload& workload, const InjectOptions& options) {
+  try {
+    return Injector(workload, read_record(source, workload), options).run();
+  } catch (const Refusal& refusal) {
+    return {
+        .notes = {{refusal.line, fmt::format("{}: left unchanged: {}", workload.title(), refusal.reason)}}};
+  }
+}
+
+}  // namespace stillalive::manifest

@@ -1,0 +1,140 @@
+#include "manifest/lint_wiring.hpp"
+
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
+
+namespace stillalive::manifest {
+namespace {
+
+std::string_view route_of(const Probe& probe) {
+  return std::string_view(probe.path).substr(0, probe.path.find('?'));
+}
+
+bool is_verdict_route(const Probe& probe) {
+  return route_of(probe) == "/livez" || route_of(probe) == "/readyz";
+}
+
+}  // namespace
+
+std::string about(const Value& container, std::string_view message) {
+  return fmt::format("container {}: {}", printable(container["name"].text), message);
+}
+
+WiringCheck::WiringCheck(const Workload& workload, std::vector<Finding>& findings)
+    : workload_(workload), findings_(findings) {
+  for (const Value* container : workload.containers()) {
+    auto sidecar = read_sidecar(*container);
+    if (!sidecar) continue;
+    // Its config file is out of sight, so go by the port that it declares.
+    if (const auto ports = tcp_ports(*container); !sidecar->port)
+      sidecar->port = ports.empty() ? default_port() : ports.front();
+    sidecars_.push_back(std::move(*sidecar));
+  }
+}
+
+bool WiringCheck::is_sidecar(const Value& container) const {
+  return std::ranges::count(sidecars_, &container, &Sidecar::container) > 0;
+}
+
+const Sidecar* WiringCheck::asked_by(const Probe& probe) const {
+  const auto found = std::ranges::find(sidecars_, probe.port, &Sidecar::port);
+  return found == sidecars_.end() ? nullptr : &*found;
+}
+
+void WiringCheck::report(const Value& container, uint32_t line, std::string_view message) {
+  findings_.push_back({line, Rule::miswired, about(container, message)});
+}
+
+void WiringCheck::check_route(const Value& container, const Probe& probe, std::string_view route) {
+  if (probe.handler == Handler::http && !probe.https && probe.host.empty() && route_of(probe) == route)
+    return;
+  report(container, probe.written.line,
+         fmt::format("{} asks stillalive the wrong question; write a plain httpGet of {} with no host",
+                     probe.written.key, route));
+}
+
+void WiringCheck::check_app(const Value& container, const Probes& probes) {
+  const auto& [startup, readiness, liveness] = probes;
+  for (const auto* each : {&startup, &readiness, &liveness}) {
+    if (!*each || !(*each)->port) continue;
+    const Probe& probe = **each;
+    const uint32_t line = probe.written.line;
+    const Sidecar* sidecar = asked_by(probe);
+    if (!sidecar) {
+      const bool is_own_port = std::ranges::count(tcp_ports(container), probe.port) > 0;
+      const auto is_app_port = [&](const Sidecar& other) {
+        const std::string urls = other.setting("app.url") + "/" + other.setting("liveness.url") + "/";
+        return other.partial || urls.find(fmt::format(":{}/", *probe.port)) != urls.npos;
+      };
+      const bool meant_for_sidecar = probe.port == default_port() ||
+                                     (!sidecars_.empty() && std::ranges::none_of(sidecars_, is_app_port));
+      if (is_verdict_route(probe) && !is_own_port && meant_for_sidecar) {
+        report(container, line,
+               fmt::format("{} asks port {}, where no stillalive listens, so it always fails; write the "
+                           "sidecar's port, or add the sidecar",
+                           probe.written.key, *probe.port));
+      }
+      continue;
+    }
+    check_route(container, probe, each == &liveness ? "/livez" : "/readyz");
+    if (apps_.emplace(sidecar, &container).first->second != &container) {
+      report(container, line, "its probe asks a sidecar that another container asks too; give each its own");
+    }
+    if (each == &liveness && probe.window() - probe.period < 10) {
+      report(container, line,
+             "livenessProbe can kill the app while the sidecar restarts; write periodSeconds: 5 and "
+             "failureThreshold: 4");
+    }
+    const std::string budget = sidecar->setting("readiness.budget");
+    if (each == &readiness && sidecar->problem.empty() && !budget.empty() &&
+        seconds(parse_duration(trim(budget))) >= static_cast<double>(probe.timeout)) {
+      report(container, line,
+             "readinessProbe gives up before readiness.budget has passed; write a shorter budget or a longer "
+             "timeoutSeconds");
+    }
+  }
+}
+
+void WiringCheck::check_sidecars() {
+  const Value& spec = workload_.spec();
+  for (const Sidecar& sidecar : sidecars_) {
+    const Value& container = *sidecar.container;
+    const auto complain_if = [&](bool wrong, std::string_view message) {
+      if (wrong) report(container, container.line, message);
+    };
+    const bool is_init = std::ranges::any_of(spec["initContainers"].items(),
+                                             [&](const Value& each) { return &each == &container; });
+    complain_if(!sidecar.problem.empty(), "stillalive would not start: " + sidecar.problem);
+    complain_if(is_init && container["restartPolicy"].text != "Always",
+                "an init container that never ends keeps the app from starting; write restartPolicy: Always");
+    complain_if(!is_init && workload_.runs_to_completion(),
+                "a plain container keeps the pod from finishing; make it an init container with "
+                "restartPolicy: Always");
+    complain_if(!apps_.contains(&sidecar) && !sidecar.partial && lower(sidecar.setting("mode")) != "observe",
+                "no probe asks this sidecar; point the app's probes at its /livez and /readyz, or write "
+                "--mode=observe");
+    complain_if(!sidecar.setting("app.process").empty() && !spec["shareProcessNamespace"].is_true() &&
+                    !spec["hostPID"].is_true(),
+                "app.process cannot see the app; write shareProcessNamespace: true in the pod");
+    for (const Value* other : workload_.containers()) {
+      const bool listens = std::ranges::any_of(sidecars_, [&](const Sidecar& each) {
+        return each.container == other && each.port == sidecar.port;
+      });
+      complain_if(other != &container && (listens || std::ranges::count(tcp_ports(*other), sidecar.port) > 0),
+                  "another container of the pod has the same port; write another in listen");
+    }
+    const Probes own = read_probes(container);
+    for (const auto* probe : {&own.startup, &own.readiness, &own.liveness}) {
+      if (!*probe || !(*probe)->port) continue;
+      if ((*probe)->port != sidecar.port || is_verdict_route(**probe)) {
+        report(container, (*probe)->written.line,
+               fmt::format(
+                   "the sidecar's own {} must not depend on the app; write an httpGet of /healthz on port {}",
+                   (*probe)->written.key, *sidecar.port));
+      }
+    }
+  }
+}
+
+}  // namespace stillalive::manifest

@@ -1,0 +1,78 @@
+#include "manifest/probe.hpp"
+
+#include "base/format.hpp"
+#include "base/text.hpp"
+
+namespace stillalive::manifest {
+namespace {
+
+// Kubernetes takes 0 to mean the default.
+void read_number(const Value& value, int64_t& field) {
+  if (!value) return;
+  const auto number = parse_number<int32_t>(value.text);
+  if (!number || *number < 0) throw Refusal{value.line, fmt::format("{} is not a whole number", value.key)};
+  if (*number > 0) field = *number;
+}
+
+std::optional<int64_t> resolve_port(const Value& container, const Value& action) {
+  const Value* port = &action["port"];
+  if (port->kind == Kind::scalar && !parse_number<int64_t>(port->text)) {
+    const auto& ports = container["ports"].items();
+    const auto named =
+        std::ranges::find_if(ports, [&](const Value& each) { return each["name"].text == port->text; });
+    if (named == ports.end()) return std::nullopt;
+    port = &(*named)["containerPort"];
+  }
+  const auto number = parse_number<uint16_t>(port->text);
+  if (!number || *number == 0)
+    throw Refusal{*port ? port->line : action.line, "the port is not a number from 1 to 65535"};
+  return *number;
+}
+
+std::optional<Probe> read_probe(const Value& container, std::string_view key) {
+  const Value& written = container[key];
+  if (!written) return std::nullopt;
+  const auto present = [&](std::string_view handler) { return written[handler].kind == Kind::map; };
+  if (std::ranges::count_if(handler_keys, present) != 1) {
+    throw Refusal{written.line,
+                  fmt::format("{} needs exactly one of httpGet, grpc, tcpSocket and exec", key)};
+  }
+  Probe probe{written,
+              static_cast<Handler>(std::ranges::find_if(handler_keys, present) - handler_keys.begin())};
+  const Value& action = probe.action();
+  if (probe.handler != Handler::exec) probe.port = resolve_port(container, action);
+  probe.https = lower(action["scheme"].text) == "https";
+  probe.host = action["host"].text;
+  if (probe.handler == Handler::grpc) probe.path = "/" + action["service"].text;
+  if (probe.handler == Handler::http)
+    probe.path = (action["path"].text.starts_with('/') ? "" : "/") + action["path"].text;
+  read_number(written["initialDelaySeconds"], probe.delay);
+  read_number(written["periodSeconds"], probe.period);
+  read_number(written["timeoutSeconds"], probe.timeout);
+  read_number(written["failureThreshold"], probe.failures);
+  return probe;
+}
+
+}  // namespace
+
+bool Probe::same_route(const Probe& other) const {
+  if (handler != other.handler) return false;
+  if (!port || !other.port) return action() == other.action();
+  return port == other.port && https == other.https && host == other.host && path == other.path;
+}
+
+Probes read_probes(const Value& container) {
+  return {read_probe(container, "startupProbe"), read_probe(container, "readinessProbe"),
+          read_probe(container, "livenessProbe")};
+}
+
+std::vector<int64_t> tcp_ports(const Value& container) {
+  std::vector<int64_t> ports;
+  for (const Value& port : container["ports"].items()) {
+    const auto number = parse_number<uint16_t>(port["containerPort"].text);
+    if (number && (!port["protocol"] || port["protocol"].text == "TCP")) ports.push_back(*number);
+  }
+  return ports;
+}
+
+}  // namespace stillalive::manifest

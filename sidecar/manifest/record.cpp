@@ -1,0 +1,99 @@
+#include "manifest/record.hpp"
+
+#include "base/error.hpp"
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "manifest/writer.hpp"
+
+namespace stillalive::manifest {
+namespace {
+
+constexpr int64_t record_format = 1;
+constexpr size_t largest_record = 65536;  // Kubernetes allows 256 KiB for all of a pod's annotations
+constexpr std::string_view sharing = "shareProcessNamespace";
+
+Value new_record(const Workload& workload) {
+  Value record;
+  record.set("format", Value::number(record_format));
+  record.open("containers", Kind::map);
+  const Value& pod = workload.pod;
+  for (const Value* holder :
+       {pod.find("metadata"), pod["metadata"].find("annotations"), pod["spec"].find("initContainers")}) {
+    if (holder && holder->children.empty()) record.open("empty", Kind::map).set(holder->key, *holder);
+  }
+  return record;
+}
+
+bool is_whole(const Value& record) {
+  const Value& containers = record["containers"];
+  return record["format"].text == std::to_string(record_format) && containers.kind == Kind::map &&
+         std::ranges::all_of(containers.children, [](const Value& entry) {
+           return !entry["sidecar"].text.empty() && entry["sidecar"].text != entry.key &&
+                  parse_number<uint16_t>(entry["port"].text);
+         });
+}
+
+void drop_if_empty(Value& parent, std::string_view key, const Value& record) {
+  if (!parent[key] || !parent[key].children.empty()) return;
+  if (const Value* original = record["empty"].find(key)) {
+    parent.set(key, *original);
+  } else {
+    parent.erase(key);
+  }
+}
+
+}  // namespace
+
+Value read_record(const yaml::Source& source, const Workload& workload) {
+  const Value& annotation = workload.pod["metadata"]["annotations"][record_annotation];
+  if (!annotation) return new_record(workload);
+  Value record;
+  try {
+    if (annotation.text.size() <= largest_record)
+      record = Value::parse(annotation.text, {.depth = 20, .nodes = largest_record, .expansion = 0});
+  } catch (const InputError&) {
+    record = {};  // its places would be within the annotation, so it is reported below
+  }
+  if (is_whole(record)) return record;
+  const bool later = parse_number<int64_t>(record["format"].text) > record_format;
+  yaml::fail(
+      source, *annotation.origin,
+      fmt::format(
+          "the annotation {} {}", record_annotation,
+          later ? "is from a later release; use that release"
+                : "is damaged; restore it, or take it and the sidecar out and put the probes back by hand"));
+}
+
+void write_record(Workload& workload, const Value& record) {
+  Value& metadata = workload.pod.open("metadata", Kind::map, "spec");
+  Value& annotations = metadata.open("annotations", Kind::map);
+  Value& spec = *workload.pod.find("spec");
+  if (!record["containers"].children.empty()) {
+    const std::string text = write_flow(record, {.json = true});
+    if (text.size() > largest_record)
+      throw Refusal{spec.line, "the probes are too large to keep in an annotation"};
+    annotations.set(record_annotation, Value::string(text));
+    return;
+  }
+  if (const Value* was = record[sharing].find("was")) {
+    spec.set(sharing, *was);
+  } else if (record[sharing]) {
+    spec.erase(sharing);
+  }
+  drop_if_empty(spec, "initContainers", record);
+  annotations.erase(record_annotation);
+  drop_if_empty(metadata, "annotations", record);
+  drop_if_empty(workload.pod, "metadata", record);
+}
+
+void share_process_namespace(Workload& workload, Value& record) {
+  Value& spec = *workload.pod.find("spec");
+  if (spec["hostPID"].is_true())
+    throw Refusal{spec["hostPID"].line, "--process cannot be combined with hostPID"};
+  if (spec[sharing].is_true()) return;
+  Value& note = record.open(sharing, Kind::map);
+  if (const Value* was = spec.find(sharing)) note.set("was", *was);
+  spec.set(sharing, Value::parse("true"), spec.find("initContainers") ? "initContainers" : "containers");
+}
+
+}  // namespace stillalive::manifest

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "manifest/workload.hpp"
+
+namespace stillalive::manifest {
+
+// What inject needs to undo its work, kept as JSON in an annotation of the pod. Manifests outlive releases,
+// so every later one must read this: add keys freely, but raise `format` only if an older release would do
+// harm.
+//
+//   {"format": 1,
+//    "containers": {APP: {"sidecar": NAME, "port": N, "livenessProbe": …, "readinessProbe": …, "peers":
+//    SERVICE}}, "empty": {"metadata": …, "annotations": …, "initContainers": …},   those that were there, but
+//    empty "shareProcessNamespace": {"was": …}}                               if inject turned it on
+constexpr std::string_view record_annotation = "stillalive/injected";
+
+// A new record if the pod has none. Throws InputError if it is damaged, or from a later format.
+Value read_record(const yaml::Source& source, const Workload& workload);
+
+// Stores the record. Once it names no container, takes it away, and whatever was made to hold it and the
+// sidecars.
+void write_record(Workload& workload, const Value& record);
+
+void share_process_namespace(Workload& workload, Value& record);
+
+}  // namespace stillalive::manifest

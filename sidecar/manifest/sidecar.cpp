@@ -1,0 +1,155 @@
+#include "manifest/sidecar.hpp"
+
+#include "base/error.hpp"
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "settings/load.hpp"
+#include "settings/table.hpp"
+
+namespace stillalive::manifest {
+namespace {
+
+// Nothing for a variable whose value the manifest does not hold.
+using Variables = std::map<std::string, std::optional<std::string>, std::less<>>;
+
+constexpr size_t longest_expansion = 65536;
+
+std::optional<std::string> expand(std::string_view text, const Variables& variables) {
+  std::string result;
+  while (!text.empty()) {
+    const size_t close = text.starts_with("$(") ? text.substr(0, 256).find(')') : text.npos;
+    const auto found = close == text.npos ? variables.end() : variables.find(text.substr(2, close - 2));
+    if (found == variables.end()) {
+      result += text.front();
+      text.remove_prefix(text.starts_with("$$") ? 2 : 1);
+      continue;
+    }
+    if (!found->second || result.size() > longest_expansion) return std::nullopt;
+    result += *found->second;
+    text.remove_prefix(close + 1);
+  }
+  return result;
+}
+
+Variables read_variables(const Value& container) {
+  Variables variables;
+  for (const Value& variable : container["env"].items()) {
+    auto value = variable["valueFrom"] ? std::nullopt : expand(variable["value"].text, variables);
+    // Any address serves to check the settings that hold one.
+    if (variable["valueFrom"]["fieldRef"]["fieldPath"].text.ends_with("IP")) value = "192.0.2.1";
+    variables[variable["name"].text] = value;
+  }
+  return variables;
+}
+
+// The words after the program's name, if the program is stillalive.
+std::optional<std::vector<std::string>> command_line(const Value& container) {
+  std::vector<std::string> words;
+  for (const auto* list : {"command", "args"}) {
+    for (const Value& word : container[list].items()) words.push_back(word.text);
+  }
+  const bool has_command = !container["command"].items().empty();
+  std::string_view program = has_command ? words.front() : container["image"].text;
+  program.remove_prefix(program.rfind('/') + 1);
+  const bool named = program.substr(0, program.find_first_of(":@")) == "stillalive";
+  if (has_command) words.erase(words.begin());
+  const bool has_url =
+      std::ranges::any_of(words, [](const auto& word) { return word.starts_with("--app.url"); });
+  if (words.empty() ? named : words.front() == "run" && (named || has_url)) return words;
+  return named && words.front().starts_with("--") ? std::optional(words) : std::nullopt;
+}
+
+bool is_about_database(std::string_view key) {
+  return key.find("database") != key.npos || key == "liveness.unready_after";
+}
+
+void add(Sidecar& sidecar, const Setting& setting, const std::optional<std::string>& value) {
+  const std::string key(setting.key);
+  sidecar.settings[key].push_back(value.value_or(""));
+  sidecar.partial |= !value && !is_about_database(key);
+}
+
+void add_flags(Sidecar& sidecar, const std::vector<std::string>& words, const Variables& variables) {
+  Sidecar flags;
+  const auto table = settings_table();
+  for (size_t i = 1; i < words.size(); ++i) {
+    std::string_view value = words[i];
+    const auto flag = take_until(value, '=');
+    if (flag == words[i])
+      value = i + 1 < words.size() && !words[i + 1].starts_with("--") ? words[++i] : std::string_view("true");
+    const auto setting = std::ranges::find(table, flag, &Setting::flag);
+    if (setting != table.end()) {
+      add(flags, *setting, expand(value, variables));
+    } else if (flag == "--config" || flag.starts_with("$(")) {
+      flags.partial = true;
+    } else if (flag != "--record") {
+      sidecar.problem =
+          flag.starts_with("--") ? "unknown flag " + printable(flag) : "an argument is not a flag";
+    }
+  }
+  sidecar.partial |= flags.partial;
+  for (auto& [key, values] : flags.settings) sidecar.settings[key] = std::move(values);
+}
+
+// Runs the sidecar's own checks, but opens no file and loads no libpq. Throws InputError.
+void check(Sidecar& sidecar) {
+  const bool has_database =
+      sidecar.settings.contains("database.url") || sidecar.settings.contains("database.url_file");
+  Sources sources;
+  for (const auto& [key, values] : sidecar.settings) {
+    const Setting& setting = *find_setting(key);
+    if (!sidecar.partial && !(has_database && is_about_database(key))) {
+      sources.flags[setting.flag()] = values;
+    } else if (setting.shape == Setting::Shape::single && key != "database.url" && !values.back().empty()) {
+      try {
+        Settings ignored;
+        setting.read(ignored, values.back());
+      } catch (const InputError& error) {
+        throw InputError(fmt::format("{}: {}", key, error.what()));
+      }
+    }
+  }
+  if (!sidecar.partial) load_settings(sources);
+}
+
+}  // namespace
+
+std::string Sidecar::setting(const std::string& key) const {
+  const auto found = settings.find(key);
+  return found == settings.end() ? "" : found->second.back();
+}
+
+std::optional<Sidecar> read_sidecar(const Value& container) {
+  const auto words = command_line(container);
+  if (!words) return std::nullopt;
+  const Variables variables = read_variables(container);
+  Sidecar sidecar{
+      .container = &container,
+      .partial = !container["envFrom"].items().empty() || variables.contains("STILLALIVE_CONFIG")};
+  for (const Setting& setting : settings_table()) {
+    const auto found = variables.find(setting.variable());
+    if (found == variables.end()) continue;
+    if (setting.shape != Setting::Shape::headers || !found->second) {
+      add(sidecar, setting, found->second);
+      continue;
+    }
+    for (std::string_view lines = *found->second; !lines.empty();)
+      add(sidecar, setting, std::string(trim(take_until(lines, '\n'))));
+  }
+  add_flags(sidecar, *words, variables);
+  if (!words->empty() && words->front() != "run") sidecar.problem = "its arguments do not begin with run";
+
+  const std::string listen = sidecar.setting("listen");
+  sidecar.port = parse_number<uint16_t>(listen.substr(listen.rfind(':') + 1));
+  if (listen.empty() && !sidecar.partial) sidecar.port = default_port();
+  try {
+    check(sidecar);
+  } catch (const InputError& error) {
+    if (sidecar.problem.empty()) sidecar.problem = error.what();
+  }
+  return sidecar;
+}
+
+int64_t default_port() { return parse_host_port(find_setting("listen")->default_text).port; }
+
+}  // namespace stillalive::manifest

@@ -1,0 +1,94 @@
+#include "manifest/workload.hpp"
+
+#include <array>
+
+#include "base/format.hpp"
+#include "base/text.hpp"
+
+namespace stillalive::manifest {
+namespace {
+
+struct WorkloadKind {
+  std::string_view name;
+  std::string_view path_to_pod;
+};
+
+constexpr auto workload_kinds = std::to_array<WorkloadKind>({
+    {"Pod", ""},
+    {"Deployment", "spec.template"},
+    {"StatefulSet", "spec.template"},
+    {"DaemonSet", "spec.template"},
+    {"ReplicaSet", "spec.template"},
+    {"Rollout", "spec.template"},
+    {"Job", "spec.template"},
+    {"CronJob", "spec.jobTemplate.spec.template"},
+});
+
+const WorkloadKind* find_kind(std::string_view name) {
+  const auto* found = std::ranges::find(workload_kinds, name, &WorkloadKind::name);
+  return found == workload_kinds.end() ? nullptr : found;
+}
+
+// A template whose actions all lie inside text is valid YAML, but no name or image holds braces.
+void refuse_template(const yaml::Source& source, const yaml::Node* node) {
+  if (node && node->text.find("{{") != std::string::npos)
+    yaml::fail(source, *node, yaml::unrendered_template);
+}
+
+}  // namespace
+
+std::string Workload::title() const {
+  const Value& metadata = object["metadata"];
+  const Value& name = metadata["name"] ? metadata["name"] : metadata["generateName"];
+  return fmt::format("{}/{}", object["kind"].text, printable(name.text));
+}
+
+bool Workload::runs_to_completion() const {
+  const std::string& policy = spec()["restartPolicy"].text;
+  return object["kind"].text.ends_with("Job") || policy == "Never" || policy == "OnFailure";
+}
+
+std::vector<const Value*> Workload::containers() const {
+  std::vector<const Value*> all;
+  for (const auto* list : {"initContainers", "containers"}) {
+    for (const Value& container : spec()[list].items()) all.push_back(&container);
+  }
+  if (all.size() > most_containers) {
+    throw Refusal{spec().line, fmt::format("the pod has more than {} containers", most_containers)};
+  }
+  return all;
+}
+
+bool is_of_interest(const yaml::Source& source, const yaml::Node& root) {
+  if (root.kind == Kind::scalar) {
+    yaml::fail(source, root, "text, not a manifest; give objects with apiVersion and kind");
+  }
+  refuse_template(source, &root["metadata"]["name"]);
+  const std::string& kind = root["kind"].text;
+  return find_kind(kind) || kind.ends_with("List") || kind == "Service";
+}
+
+Value* list_items(Value& object) {
+  const bool is_list = object["kind"].text.ends_with("List") && object["items"].kind == Kind::sequence;
+  return is_list ? object.find("items") : nullptr;
+}
+
+std::optional<Workload> as_workload(const yaml::Source& source, Value& object) {
+  const auto* kind = find_kind(object["kind"].text);
+  if (!kind) return std::nullopt;
+  Value* pod = &object;
+  for (auto path = kind->path_to_pod; pod && !path.empty();) pod = pod->find(take_until(path, '.'));
+  if (!pod || !(*pod)["spec"]["containers"]) return std::nullopt;
+  const Value& containers = (*pod)["spec"]["containers"];
+  const auto is_map = [](const Value& container) { return container.kind == Kind::map; };
+  if (containers.kind != Kind::sequence || !std::ranges::all_of(containers.children, is_map)) {
+    yaml::fail(source, *containers.origin,
+               "containers is not a list of containers; begin each with \"- name:\"");
+  }
+  for (const Value& container : containers.children) {
+    for (const auto* key : {"name", "image"}) refuse_template(source, container[key].origin);
+  }
+  return Workload{object, *pod};
+}
+
+}  // namespace stillalive::manifest

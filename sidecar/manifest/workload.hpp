@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+
+#include "manifest/value.hpp"
+
+namespace stillalive::manifest {
+
+constexpr size_t most_containers = 100;
+
+// An object that runs pods.
+struct Workload {
+  Value& object;
+  Value& pod;  // has `metadata` and `spec`: the object itself, or its template
+
+  const Value& spec() const { return pod["spec"]; }
+  std::string title() const;  // "Deployment/web"
+  bool runs_to_completion() const;
+
+  // Init containers first. Throws Refusal if there are too many.
+  std::vector<const Value*> containers() const;
+};
+
+// Whether a document may hold a workload or a Service. Throws InputError if it is no manifest at all.
+bool is_of_interest(const yaml::Source& source, const yaml::Node& root);
+
+// The `items` of a List.
+Value* list_items(Value& object);
+
+// Nothing for other kinds, and for one with no pod template. Throws InputError for an unrendered template.
+std::optional<Workload> as_workload(const yaml::Source& source, Value& object);
+
+}  // namespace stillalive::manifest

@@ -1,0 +1,136 @@
+#include "manifest/writer.hpp"
+
+#include <utility>
+
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "manifest/lines.hpp"
+#include "yaml/unicode.hpp"
+
+namespace stillalive::manifest {
+namespace {
+
+// Characters that YAML would fold, drop or refuse if they stood for themselves.
+bool needs_escape(char32_t code) {
+  return code < ' ' || !yaml::is_yaml_character(code) || code == 0x85 || code == 0x2028 || code == 0x2029 ||
+         code == 0xFEFF;
+}
+
+bool needs_quotes(std::string_view text, bool in_flow) {
+  const std::string_view punctuation = in_flow ? "-_./=" : "-_./=:$(),@";
+  const auto safe = [&](unsigned char letter) {
+    return std::isalnum(letter) != 0 || punctuation.find(static_cast<char>(letter)) != text.npos;
+  };
+  return text.find_first_not_of("-.=") == text.npos || text.find_first_of(":,@") == 0 ||
+         text.ends_with(':') || may_be_literal(text) || !std::ranges::all_of(text, safe);
+}
+
+std::string write_text(std::string_view text, const Layout& layout, bool in_flow) {
+  if (!layout.json && layout.quote == 0 && !needs_quotes(text, in_flow)) return std::string(text);
+  std::string escaped;
+  bool fits_single_quotes = !layout.json;
+  for (auto rest = text; !rest.empty();) {
+    const char32_t code = yaml::take_utf8(rest).value_or(U'\uFFFD');
+    fits_single_quotes &= code != '\'' && !needs_escape(code);
+    if (code == '\n') {
+      escaped += "\\n";
+    } else if (needs_escape(code)) {
+      escaped += fmt::format("\\u{:04x}", static_cast<uint32_t>(code));
+    } else {
+      if (code == '"' || code == '\\') escaped += '\\';
+      yaml::append_utf8(escaped, code);
+    }
+  }
+  const bool single = fits_single_quotes && (layout.quote == '\'' || escaped != text);
+  return single ? fmt::format("'{}'", text) : fmt::format("\"{}\"", escaped);
+}
+
+std::string write_key(const Value& child, const Layout& layout) {
+  return write_text(child.key, {.json = layout.json}, true) + ":";
+}
+
+void refuse_tag(const Value& value) {
+  if (value.origin && value.origin->tagged)
+    throw Refusal{value.line, "a value with a YAML tag would have to be copied"};
+}
+
+std::string write_inline(const Value& value, const Layout& layout, const std::string* indent, bool in_flow) {
+  refuse_tag(value);
+  if (!value) return "null";
+  if (value.kind == Kind::scalar) return value.literal ? value.text : write_text(value.text, layout, in_flow);
+  const bool keyed = value.kind == Kind::map;
+  const bool spread = indent && layout.json && !value.children.empty();
+  const std::string inner = spread ? *indent + layout.step : "";
+  std::string text = keyed ? "{" : "[";
+  for (const Value& child : value.children) {
+    if (text.size() > 1) text += spread ? "," : ", ";
+    if (spread) text += layout.newline + inner;
+    text += write_flow_child(child, keyed, layout, spread ? &inner : nullptr);
+  }
+  if (spread) text += layout.newline + *indent;
+  return text + (keyed ? "}" : "]");
+}
+
+// Takes the first map within a map, and the first list of containers, as the pattern for all.
+void learn_indentation(const yaml::Node& node, Layout& layout, bool& step, bool& dash) {
+  if (node.alias_of || node.style != yaml::Style::block) return;
+  for (const auto* item : node.items) learn_indentation(*item, layout, step, dash);
+  for (const auto& [key, value, merged] : node.entries) {
+    if (step && dash) return;
+    if (merged || value->style != yaml::Style::block || value->line == key->line ||
+        value->column < key->column)
+      continue;
+    const std::string indent(value->column - key->column, ' ');
+    if (value->kind == Kind::map && !std::exchange(step, true)) layout.step = indent;
+    if (key->text == "containers" && !std::exchange(dash, true)) layout.dash_indent = indent;
+    learn_indentation(*value, layout, step, dash);
+  }
+}
+
+}  // namespace
+
+Layout Layout::of(std::string_view text, const yaml::Node& root) {
+  Layout layout;
+  size_t end = next_break(text, root.begin);
+  if (end == text.size()) end = previous_break(text, root.begin);
+  if (end < text.size() && text[end] == '\r') layout.newline = text.substr(end, 2) == "\r\n" ? "\r\n" : "\r";
+  if (root.style == yaml::Style::flow && !root.entries.empty()) {
+    const size_t first = root.entries.front().key->begin;
+    layout.json = text[first] == '"';
+    if (const auto indent = indent_before(text, first)) layout.step = *indent;
+  }
+  bool step = false, dash = false;
+  learn_indentation(root, layout, step, dash);
+  return layout;
+}
+
+std::string write_flow(const Value& value, const Layout& layout) {
+  return write_inline(value, layout, nullptr, true);
+}
+
+std::string write_flow_child(const Value& child, bool keyed, const Layout& layout,
+                             const std::string* indent) {
+  return (keyed ? write_key(child, layout) + " " : "") + write_inline(child, layout, indent, true);
+}
+
+std::string write_block_value(const Value& value, bool keyed, const Layout& layout,
+                              const std::string& indent) {
+  refuse_tag(value);
+  if (!value && keyed) return "";
+  if (value.children.empty()) return " " + write_inline(value, layout, nullptr, false);
+  const bool is_map = value.kind == Kind::map;
+  const std::string inner = indent + (!keyed ? "  " : is_map ? layout.step : layout.dash_indent);
+  std::string text;
+  for (const Value& child : value.children) {
+    text += !keyed && text.empty() ? " " : layout.newline + inner;
+    text += write_block_child(child, is_map, layout, inner);
+  }
+  return text;
+}
+
+std::string write_block_child(const Value& child, bool keyed, const Layout& layout,
+                              const std::string& indent) {
+  return (keyed ? write_key(child, layout) : "-") + write_block_value(child, keyed, layout, indent);
+}
+
+}  // namespace stillalive::manifest
