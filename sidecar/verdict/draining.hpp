@@ -36,6 +36,7 @@ struct Load {
   bool was_ready = false;
   Duration lag{};
   Backlog backlog;
+  int kept_alive_answers = 0;  // in the last second, on connections that are still open
 };
 
 struct DrainDecision {
@@ -44,6 +45,7 @@ struct DrainDecision {
 };
 
 // Readiness under readiness.peers. Pure: the same seed and calls give the same decisions.
+// docs/peers.md explains the rule; scripts/simulate measures any change to it.
 class Draining {
  public:
   explicit Draining(uint64_t seed);
@@ -55,8 +57,38 @@ class Draining {
   bool wants_peers() const;
 
  private:
+  // A span that doubles each time it is needed, and is forgotten after a quiet time.
+  struct Backoff {
+    Duration span{};
+    Time last_needed;
+
+    Duration next(Time now);
+  };
+
+  void watch_waste(const Load& load, Time now);
+  void watch_room(const PeerPoll& poll, Time now);
+  DrainDecision when_healthy(const std::optional<PeerPoll>& latest, Time now);
+  DrainDecision when_busy(const Load& load, const PeerPoll& poll, Time now);
+  Duration jittered(Duration span);
+
   std::minstd_rand random_;
-  bool drained_ = false;
+  bool ready_ = false;
+
+  // Giving way to peers that have room.
+  std::optional<Time> room_since_, full_since_;
+  std::optional<Time> gave_way_at_, resting_until_;
+  Time distrust_until_;
+  Backoff rest_, distrust_;
+
+  // Shedding work that nobody waits for.
+  enum class Shedding { no, in_turns, freely };
+  Shedding shedding_ = Shedding::no;
+  bool taking_turn_ = false;
+  bool shrinking_ = false;
+  int64_t backlog_ = 0;
+  int64_t wasteful_backlog_ = 0;  // its length when clients began to give up
+  Duration worst_lag_{};
+  std::optional<Time> last_busy_, last_useful_, last_waste_;
 };
 
 }  // namespace stillalive
