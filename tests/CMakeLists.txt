@@ -9,3 +9,6 @@ function(unit_tests folder)
   add_test(NAME ${folder} COMMAND ${folder}_test)
 endfunction()
 
+add_subdirectory(${PROJECT_SOURCE_DIR}/bench/fleet ${PROJECT_BINARY_DIR}/bench/fleet)
+unit_tests(yaml)
+unit_tests(manifest)

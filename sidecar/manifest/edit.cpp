@@ -47,7 +47,13 @@ std::vector<Change> changed_lines(std::string_view text, std::span<const Edit> e
     for (; count < edits.size() && (count == 0 || edits[count].begin < end || end == text.size()); ++count) {
       if (edits[count].end >= end) end = start_of_next_line(text, edits[count].end);
     }
-    changes.push_back(without_common_lines(text, begin, end, edited(text, edits.first(count), begin, end)));
+    Change change = without_common_lines(text, begin, end, edited(text, edits.first(count), begin, end));
+    if (!changes.empty() && changes.back().end == change.begin) {
+      changes.back().end = change.end;
+      changes.back().text += change.text;
+    } else {
+      changes.push_back(std::move(change));
+    }
     edits = edits.subspan(count);
   }
   return changes;

@@ -54,6 +54,19 @@ void WiringCheck::check_route(const Value& container, const Probe& probe, std::s
                      probe.written.key, route));
 }
 
+// Some apps have a /livez and a /readyz of their own.
+bool WiringCheck::is_meant_for_sidecar(const Value& container, const Probe& probe) const {
+  if (!is_verdict_route(probe) || std::ranges::count(tcp_ports(container), probe.port) > 0) return false;
+  if (probe.port == default_port()) return true;
+  const auto may_watch_port = [&](const Sidecar& sidecar) {
+    const std::string urls = sidecar.setting("app.url") + "/" + sidecar.setting("liveness.url") + "/";
+    return sidecar.partial || urls.find(fmt::format(":{}/", *probe.port)) != urls.npos;
+  };
+  const auto is_another_app = [&](const Value& other) { return &other != &container && !is_sidecar(other); };
+  return !sidecars_.empty() && std::ranges::none_of(sidecars_, may_watch_port) &&
+         std::ranges::none_of(workload_.spec()["containers"].items(), is_another_app);
+}
+
 void WiringCheck::check_app(const Value& container, const Probes& probes) {
   const auto& [startup, readiness, liveness] = probes;
   for (const auto* each : {&startup, &readiness, &liveness}) {
@@ -62,14 +75,7 @@ void WiringCheck::check_app(const Value& container, const Probes& probes) {
     const uint32_t line = probe.written.line;
     const Sidecar* sidecar = asked_by(probe);
     if (!sidecar) {
-      const bool is_own_port = std::ranges::count(tcp_ports(container), probe.port) > 0;
-      const auto is_app_port = [&](const Sidecar& other) {
-        const std::string urls = other.setting("app.url") + "/" + other.setting("liveness.url") + "/";
-        return other.partial || urls.find(fmt::format(":{}/", *probe.port)) != urls.npos;
-      };
-      const bool meant_for_sidecar = probe.port == default_port() ||
-                                     (!sidecars_.empty() && std::ranges::none_of(sidecars_, is_app_port));
-      if (is_verdict_route(probe) && !is_own_port && meant_for_sidecar) {
+      if (is_meant_for_sidecar(container, probe)) {
         report(container, line,
                fmt::format("{} asks port {}, where no stillalive listens, so it always fails; write the "
                            "sidecar's port, or add the sidecar",

@@ -21,6 +21,7 @@ class WiringCheck {
   void check_sidecars();
 
  private:
+  bool is_meant_for_sidecar(const Value& container, const Probe& probe) const;
   void check_route(const Value& container, const Probe& probe, std::string_view route);
   void report(const Value& container, uint32_t line, std::string_view message);
 

@@ -29,7 +29,7 @@ struct Collection {
 
 class Patcher {
  public:
-  Patcher(std::string_view text, const Layout& layout) : text_(text), layout_(layout) {}
+  Patcher(std::string_view text, Layout layout) : text_(text), layout_(std::move(layout)) {}
 
   Edits run(const Node& root, const Value& intended) && {
     patch_collection(root, intended, false);
@@ -48,7 +48,12 @@ class Patcher {
   }
 
   void patch_inside(const Node& node, const Value& intended, bool in_flow) {
-    if (!node.alias_of && !intended.children.empty()) patch_collection(node, intended, in_flow);
+    if (!node.alias_of && !intended.children.empty()) {
+      const std::string outer = layout_.dash_indent;
+      layout_.follow_lists(node);
+      patch_collection(node, intended, in_flow);
+      layout_.dash_indent = outer;
+    }
     if (node.anchored) anchors_[node.begin] = &intended;
   }
 
@@ -289,7 +294,7 @@ class Patcher {
   }
 
   std::string_view text_;
-  const Layout& layout_;
+  Layout layout_;
   Edits edits_;
   std::map<size_t, const Value*> anchors_;  // those that survive so far, by offset, and what they will mean
   std::deque<Value> meanings_;              // of nodes that `intended` has no place for

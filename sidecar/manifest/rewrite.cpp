@@ -97,9 +97,10 @@ class Rewriter {
         services += "," + layout.newline + write_flow_child(service, false, layout, &margin);
         continue;
       }
-      const Layout block{.newline = layout.newline,
-                         .step = root.style == yaml::Style::flow ? "  " : layout.step,
-                         .dash_indent = layout.dash_indent};
+      const Layout block{
+          .newline = layout.newline,
+          .step = root.style == yaml::Style::flow ? "  " : layout.step,
+      };
       services += layout.newline + "---";
       for (const Value& entry : service.children)
         services += layout.newline + write_block_child(entry, true, block, margin);

@@ -1,7 +1,5 @@
 #include "manifest/writer.hpp"
 
-#include <utility>
-
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "manifest/lines.hpp"
@@ -71,20 +69,13 @@ std::string write_inline(const Value& value, const Layout& layout, const std::st
   return text + (keyed ? "}" : "]");
 }
 
-// Takes the first map within a map, and the first list of containers, as the pattern for all.
-void learn_indentation(const yaml::Node& node, Layout& layout, bool& step, bool& dash) {
-  if (node.alias_of || node.style != yaml::Style::block) return;
-  for (const auto* item : node.items) learn_indentation(*item, layout, step, dash);
-  for (const auto& [key, value, merged] : node.entries) {
-    if (step && dash) return;
-    if (merged || value->style != yaml::Style::block || value->line == key->line ||
-        value->column < key->column)
-      continue;
-    const std::string indent(value->column - key->column, ' ');
-    if (value->kind == Kind::map && !std::exchange(step, true)) layout.step = indent;
-    if (key->text == "containers" && !std::exchange(dash, true)) layout.dash_indent = indent;
-    learn_indentation(*value, layout, step, dash);
-  }
+// How far a block collection stands in from its key.
+std::optional<std::string> indent_of(const yaml::Entry& entry, Kind kind) {
+  const yaml::Node& value = *entry.value;
+  if (entry.merged || value.kind != kind || value.style != yaml::Style::block || value.alias_of ||
+      value.line == entry.key->line || value.column < entry.key->column)
+    return std::nullopt;
+  return std::string(value.column - entry.key->column, ' ');
 }
 
 }  // namespace
@@ -99,9 +90,20 @@ Layout Layout::of(std::string_view text, const yaml::Node& root) {
     layout.json = text[first] == '"';
     if (const auto indent = indent_before(text, first)) layout.step = *indent;
   }
-  bool step = false, dash = false;
-  learn_indentation(root, layout, step, dash);
+  const auto& items = root["items"].items;
+  for (const auto& entry : (items.empty() ? root : *items.front()).entries) {
+    if (auto indent = indent_of(entry, Kind::map)) layout.step = std::move(*indent);
+  }
   return layout;
+}
+
+void Layout::follow_lists(const yaml::Node& map) {
+  for (const auto& entry : map.entries) {
+    auto indent = indent_of(entry, Kind::sequence);
+    if (!indent) continue;
+    dash_indent = std::move(*indent);
+    if (entry.key->text == "containers" || entry.key->text == "ports") return;
+  }
 }
 
 std::string write_flow(const Value& value, const Layout& layout) {

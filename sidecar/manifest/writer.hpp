@@ -13,6 +13,8 @@ struct Layout {
   char quote = 0;  // around text that could do without
 
   static Layout of(std::string_view text, const yaml::Node& root);
+  // Takes dash_indent from the lists of a block map, if it has any.
+  void follow_lists(const yaml::Node& map);
 };
 
 // All of these throw Refusal for a value with a YAML tag, which they would lose.

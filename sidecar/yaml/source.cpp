@@ -43,12 +43,12 @@ Source decode(std::string_view path, std::string bytes) {
     source.encoding = Encoding::utf16_little;
   }
   if (source.encoding == Encoding::utf8) {
-    source.text = std::move(bytes);
+    source.byte_order_mark = bytes.starts_with(utf8_mark);
+    source.text = std::move(bytes.erase(0, source.byte_order_mark ? utf8_mark.size() : 0));
   } else {
-    decode_utf16(bytes, source);
+    source.byte_order_mark = bytes[0] != 0 && bytes[1] != 0;
+    decode_utf16(std::string_view(bytes).substr(source.byte_order_mark ? 2 : 0), source);
   }
-  source.byte_order_mark = source.text.starts_with(utf8_mark);
-  if (source.byte_order_mark) source.text.erase(0, utf8_mark.size());
 
   for (std::string_view rest = source.text; !rest.empty();) {
     const size_t offset = source.text.size() - rest.size();

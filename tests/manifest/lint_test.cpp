@@ -1,0 +1,105 @@
+#include <catch2/catch.hpp>
+
+#include "base/format.hpp"
+#include "support.hpp"
+
+using namespace stillalive::manifest;
+
+namespace {
+
+// The container's entries are on line 5, and the rest of the pod's spec on line 6.
+std::string pod(const std::string& container, const std::string& spec = "") {
+  return fmt::format("kind: Pod\nspec:\n  containers:\n  - {{name: app,\n     {}}}\n  {}\n", container, spec);
+}
+
+std::string liveness(const std::string& entries) { return fmt::format("livenessProbe: {{{}}}", entries); }
+
+std::string sidecar(const std::string& flags, const std::string& entries = "restartPolicy: Always") {
+  return fmt::format("initContainers: [{{name: s, image: 'example/stillalive:1', args: [run, {}], {}}}]",
+                     flags, entries);
+}
+
+constexpr auto url = "'--app.url=http://127.0.0.1:80/'";
+constexpr auto wired = "livenessProbe: {httpGet: {path: /livez, port: 17070}}";
+
+}  // namespace
+
+TEST_CASE("findings name the line of their cause") {
+  CHECK(findings(fixture("deployment.yaml")) == "shared-route@40 no-startup-allowance@40 short-timeout@46");
+}
+
+TEST_CASE("each rule fires on its own cause, and not just short of it") {
+  const std::string safe = "timeoutSeconds: 2, initialDelaySeconds: 9, httpGet: {port: 80}";
+  const auto [container, expected] = GENERATE_REF(table<std::string, std::string>({
+      {liveness(safe), ""},
+      {"readinessProbe: {httpGet: {port: 80}}", ""},
+      {liveness(safe) + ", readinessProbe: {httpGet: {port: web, path: /}, periodSeconds: 1}, ports: [{name: "
+                        "web, containerPort: 80}]",
+       "shared-route@5"},
+      {liveness(safe) + ", readinessProbe: {httpGet: {port: 80, path: /r}, periodSeconds: 9}", ""},
+      {liveness(safe) + ", readinessProbe: {httpGet: {port: 80, path: /r}}", "liveness-before-readiness@5"},
+      {liveness("initialDelaySeconds: 9, httpGet: {port: 80}"), "short-timeout@5"},
+      {liveness("timeoutSeconds: 2, initialDelaySeconds: 9, tcpSocket: {port: 80}"), "tcp-liveness@5"},
+      {liveness("timeoutSeconds: 2, httpGet: {port: 80}, failureThreshold: 11"), "no-startup-allowance@5"},
+      {liveness("timeoutSeconds: 2, httpGet: {port: 80}, failureThreshold: 12"), ""},
+      {liveness("timeoutSeconds: 2, httpGet: {port: 80}") + ", startupProbe: {tcpSocket: {port: 80}}", ""},
+      {"startupProbe: {httpGet: {port: web}}", "unknown-port@5"},
+      {liveness("httpGet: {port: 99999}"), "invalid-probe@5"},
+      {"readinessProbe: {httpGet: {port: 8080, path: /readyz}}", ""},
+      {"readinessProbe: {httpGet: {port: 17070, path: /readyz}}", "miswired@5"},
+  }));
+  CAPTURE(container);
+  CHECK(findings(pod(container)) == expected);
+}
+
+TEST_CASE("a sidecar wired by hand lints clean") {
+  const std::string spec =
+      GENERATE(sidecar(url), sidecar("--app.url, 'http://127.0.0.1:80/'"), sidecar("--config=/etc/s.yaml"),
+               sidecar(std::string(url) + ", --database.url-file=/no/such/file, --database.writable"),
+               sidecar("",
+                       "restartPolicy: Always, env: [{name: STILLALIVE_APP_URL, valueFrom: {secretKeyRef: "
+                       "{name: a, key: b}}}]"));
+  CHECK(findings(pod(wired, spec)).empty());
+}
+
+TEST_CASE("a sidecar wired wrongly is reported") {
+  const std::string with_url = std::string(url) + ", ";
+  const auto [container, spec, cause] = GENERATE_REF(table<std::string, std::string, std::string>({
+      {liveness("httpGet: {path: /readyz, port: 17070}"), sidecar(url), "wrong question"},
+      {liveness("httpGet: {path: /livez, port: 17070, scheme: HTTPS}"), sidecar(url), "wrong question"},
+      {liveness("tcpSocket: {port: 17070}"), sidecar(url), "wrong question"},
+      {"readinessProbe: {httpGet: {path: /livez, port: 17070}}", sidecar(url), "wrong question"},
+      {liveness("httpGet: {path: /livez, port: 17070}, failureThreshold: 1"), sidecar(url),
+       "while the sidecar restarts"},
+      {"readinessProbe: {httpGet: {path: /readyz, port: 17070}}", sidecar(with_url + "--readiness.budget=1s"),
+       "gives up before"},
+      {"readinessProbe: {httpGet: {path: /readyz, port: 7070}}", sidecar(with_url + "--mode=observe"),
+       "no stillalive listens"},
+      {"image: app", sidecar(url), "no probe asks"},
+      {wired, sidecar(""), "app.url is required"},
+      {wired, sidecar("'--app.url=http://$(POD_IP):80/'"), "not a host"},
+      {wired, sidecar(with_url + "--liveness.hung-after=30"), "hung_after"},
+      {wired, sidecar("--config=/etc/s.yaml, --liveness.hung-after=30"), "hung_after"},
+      {wired, sidecar(with_url + "--hung-after=30s"), "unknown flag"},
+      {wired, sidecar(with_url + "--app.process=node"), "shareProcessNamespace"},
+      {wired, sidecar(url, ""), "restartPolicy: Always"},
+      {wired, sidecar(url, std::string("restartPolicy: Always, ") + wired), "must not depend on the app"},
+      {std::string(wired) + ", ports: [{containerPort: 17070}]", sidecar(url), "same port"},
+  }));
+  CAPTURE(container, spec);
+  const auto found = lint(stillalive::yaml::decode("f", pod(container, spec)));
+  REQUIRE(found.size() == 1);
+  CHECK(found.front().rule == Rule::miswired);
+  CHECK_THAT(found.front().message, Catch::Contains(cause));
+}
+
+TEST_CASE("a rule can be silenced for one workload, and a misspelt one is reported") {
+  const std::string risky = pod(liveness("tcpSocket: {port: 80}"));
+  const auto ignoring = [&](const std::string& rules) {
+    return risky + fmt::format("metadata: {{annotations: {{stillalive/lint-ignore: '{}'}}}}\n", rules);
+  };
+  CHECK(findings(ignoring("short-timeout, no-startup-allowance")) == "tcp-liveness@5");
+  CHECK(findings(ignoring("all") + "---\n" + risky) ==
+        "short-timeout@13 tcp-liveness@13 no-startup-allowance@13");
+  CHECK(findings(ignoring("all tcp-livenes")) == "unknown-rule@7");
+}
