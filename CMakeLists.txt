@@ -13,6 +13,7 @@ set(STILLALIVE_SANITIZE "" CACHE STRING "Value for -fsanitize, such as address,u
 include(cmake/Flags.cmake)
 include(cmake/Dependencies.cmake)
 add_subdirectory(sidecar)
+include(cmake/Packaging.cmake)
 if(STILLALIVE_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -33,7 +33,8 @@ Duration parse_duration(std::string_view text) {
   do {
     const auto count = parse_number<double>(take_span(text, "0123456789."));
     const auto* unit = std::ranges::find(units, take_span(text, "hms"), &Unit::name);
-    if (!count || unit == units.end()) throw InputError("not a duration; write one such as 800ms, 30s or 1m30s");
+    if (!count || unit == units.end())
+      throw InputError("not a duration; write one such as 800ms, 30s or 1m30s");
     total += *count * seconds(unit->length);
   } while (!text.empty());
   if (total > seconds(longest_duration)) throw InputError("the duration is too long; write at most 24h");

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include "base/error.hpp"
+#include "base/format.hpp"
+
+namespace stillalive {
+
+// A shared library loaded on first use and kept, so that a pod pays memory only for what its settings ask.
+class Library {
+ public:
+  explicit Library(const char* file) : file_(file), handle_(::dlopen(file, RTLD_NOW)) {
+    if (handle_ == nullptr)
+      throw InputError(fmt::format("this needs {}; install it ({})", file, ::dlerror()));
+  }
+
+ protected:
+  void* find(const char* name) const {
+    void* symbol = ::dlsym(handle_, name);
+    if (symbol == nullptr) throw InputError(fmt::format("{} lacks {}; install a newer one", file_, name));
+    return symbol;
+  }
+
+ private:
+  const char* file_;
+  void* handle_;
+};
+
+// Declares a member of a Library with the name and type of the C function.
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define LIBRARY_FUNCTION(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(find(#name))
+
+}  // namespace stillalive

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+// Lines go through a bounded queue to a thread of their own, so a full or closed standard error stops nobody.
+namespace stillalive::log {
+
+enum class Level { debug, info, warn, error };
+enum class Format { text, json };
+
+// The first call starts the thread, so make it after any fork.
+void configure(Level level, Format format);
+
+// `state` and `reason` become fields of a JSON line.
+void write(Level level, std::string_view message, std::string_view state = {}, std::string_view reason = {});
+
+inline void debug(std::string_view message) { write(Level::debug, message); }
+inline void info(std::string_view message) { write(Level::info, message); }
+inline void warn(std::string_view message) { write(Level::warn, message); }
+
+uint64_t lines_dropped();
+
+// Gives queued lines a moment to get out before the process ends.
+void flush();
+
+}  // namespace stillalive::log

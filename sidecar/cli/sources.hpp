@@ -1,0 +1,14 @@
+#pragma once
+
+#include "cli/command.hpp"
+#include "settings/load.hpp"
+
+namespace stillalive {
+
+// --config, and a flag for each setting.
+std::vector<Option> settings_options();
+
+// The flags, the environment and the config file. Throws InputError.
+Sources gather_sources(const Arguments& arguments);
+
+}  // namespace stillalive

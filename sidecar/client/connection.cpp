@@ -1,0 +1,193 @@
+#include "client/connection.hpp"
+
+#include <netinet/tcp.h>
+
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/use_awaitable.hpp>
+
+#include "base/text.hpp"
+#include "client/tls.hpp"
+
+namespace stillalive {
+namespace {
+
+using Kind = Answer::Kind;
+constexpr asio::use_awaitable_t<asio::io_context::executor_type> awaited;
+
+[[noreturn]] void fail(Kind kind, std::string text) { throw Failure{kind, std::move(text)}; }
+
+// Only a reset is the app's doing. Any other error on an open connection says nothing of it.
+[[noreturn]] void fail_with(int error) {
+  fail(error == ECONNRESET || error == EPIPE ? Kind::dropped : Kind::unasked, lower(error_text(error)));
+}
+
+}  // namespace
+
+void Connection::throw_if_cancelled() const {
+  if (cancelled_) fail(Kind::unasked, "cancelled");
+}
+
+Task<> Connection::wait(Waitable::wait_type readiness) {
+  ErrorCode ignored;  // the call that follows reports it
+  co_await socket_.async_wait(readiness, asio::redirect_error(awaited, ignored));
+  throw_if_cancelled();
+}
+
+Task<std::vector<Address>> Connection::resolve(const std::string& host) {
+  std::vector<Address> addresses;
+  if (host == "localhost") addresses = {*Address::parse("127.0.0.1"), *Address::parse("::1")};
+  if (const auto address = Address::parse(host)) addresses.push_back(*address);
+  if (!addresses.empty()) co_return addresses;
+
+  const Network::Name& name = network_.look_up(host);
+  Timer pause(network_.loop.context());
+  while (name.addresses.empty() && name.resolving && Clock::now() - name.asked_at < 2s) {
+    pause.expires_after(10ms);
+    co_await pause.async_wait(awaited);
+    throw_if_cancelled();
+  }
+  if (name.addresses.empty()) fail(Kind::unasked, "no address for " + host);
+  co_return name.addresses;
+}
+
+// Returns 0, or the error.
+Task<int> Connection::connect(Address address) {
+  close();
+  const int socket = ::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  if (socket < 0) co_return errno;
+  int error = ::connect(socket, address.data(), address.size()) == 0 ? 0 : errno;
+  const uint16_t local_port = Address::local_to(socket).port();
+  claim_.emplace(network_.own_sockets, OwnSockets::Ports{local_port, address.port()});
+  ErrorCode unassigned;
+  socket_.assign(socket, unassigned);
+  if (unassigned) {
+    ::close(socket);
+    co_return unassigned.value();
+  }
+  // With no listener, a socket that is given the app's port as its own connects to itself.
+  if (local_port == address.port()) co_return ECONNREFUSED;
+  connecting_ = true;
+  // Within the pod the handshake is over by now, unless the accept queue is full.
+  while (error == EINPROGRESS || error == EALREADY) {
+    if (error == EALREADY) co_await wait(Waitable::wait_write);
+    pollfd ready{.fd = socket, .events = POLLOUT};
+    socklen_t size = sizeof(error);
+    error = EALREADY;
+    if (::poll(&ready, 1, 0) > 0) ::getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size);
+  }
+  connecting_ = false;
+  co_return error;
+}
+
+Task<> Connection::open(const Url& url) {
+  throw_if_cancelled();
+  const std::vector<Address> addresses = co_await resolve(url.server.host);
+  int error = 0;
+  bool refused = false;
+  for (const Address& address : addresses) {
+    error = co_await connect(address.with_port(url.server.port));
+    refused = refused || error == ECONNREFUSED;
+    if (error == 0) break;
+  }
+  if (error != 0 && refused) fail(Kind::refused, "connection refused");
+  if (error != 0) fail_with(error);
+  if (url.scheme == Scheme::https || url.scheme == Scheme::grpc) {  // these write twice before they read
+    const int on = 1;
+    ::setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+  }
+  if (url.scheme == Scheme::https) co_await start_tls(url.server.host);
+}
+
+Task<> Connection::start_tls(const std::string& host) {
+  const OpenSsl& ssl = openssl();
+  tls_ = ssl.SSL_new(ssl.context);
+  if (tls_ == nullptr) fail(Kind::unasked, "TLS cannot be set up");
+  ssl.SSL_set_fd(tls_, socket_.native_handle());
+  ssl.SSL_set_options(tls_, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_LEGACY_SERVER_CONNECT);
+  std::string name = host;
+  if (!Address::parse(host))
+    ssl.SSL_ctrl(tls_, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, name.data());
+  for (int result = 0; (result = ssl.SSL_connect(tls_)) != 1;) {
+    const bool goes_on = co_await wait_for_tls(result);
+    if (!goes_on) fail(Kind::dropped, "connection closed in the TLS handshake");
+  }
+}
+
+// Returns false at the end of the stream.
+Task<bool> Connection::wait_for_tls(int result) {
+  const int system_error = errno;
+  const int error = openssl().SSL_get_error(tls_, result);
+  openssl().ERR_clear_error();
+  if (error == SSL_ERROR_ZERO_RETURN) co_return false;
+  if (error == SSL_ERROR_SYSCALL) fail_with(system_error == 0 ? ECONNRESET : system_error);
+  if (error != SSL_ERROR_WANT_READ && error != SSL_ERROR_WANT_WRITE) fail(Kind::fail, "TLS error");
+  co_await wait(error == SSL_ERROR_WANT_READ ? Waitable::wait_read : Waitable::wait_write);
+  co_return true;
+}
+
+Task<> Connection::write(std::string_view bytes) {
+  throw_if_cancelled();
+  while (!bytes.empty()) {
+    const auto count = tls_ != nullptr
+                           ? openssl().SSL_write(tls_, bytes.data(), static_cast<int>(bytes.size()))
+                           : ::send(socket_.native_handle(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (count > 0) {
+      bytes.remove_prefix(static_cast<size_t>(count));
+    } else if (tls_ != nullptr) {
+      const bool goes_on = co_await wait_for_tls(static_cast<int>(count));
+      if (!goes_on) fail_with(EPIPE);
+    } else {
+      if (errno != EAGAIN) fail_with(errno);
+      co_await wait(Waitable::wait_write);
+    }
+  }
+}
+
+Task<std::string_view> Connection::read() {
+  // An app that never stops sending must not keep the loop to itself.
+  if (++reads_ % 16 == 0) co_await asio::post(socket_.get_executor(), awaited);
+  throw_if_cancelled();
+  for (bool goes_on = true; goes_on;) {
+    const auto count = tls_ != nullptr
+                           ? openssl().SSL_read(tls_, buffer_.data(), static_cast<int>(buffer_.size()))
+                           : ::recv(socket_.native_handle(), buffer_.data(), buffer_.size(), 0);
+    if (count > 0) co_return std::string_view(buffer_.data(), static_cast<size_t>(count));
+    if (tls_ != nullptr) {
+      goes_on = co_await wait_for_tls(static_cast<int>(count));
+    } else if (count == 0) {
+      goes_on = false;
+    } else {
+      if (errno != EAGAIN) fail_with(errno);
+      co_await wait(Waitable::wait_read);
+    }
+  }
+  co_return std::string_view();
+}
+
+// Saying goodbye in TLS keeps the app's log quiet.
+void Connection::end_tls() {
+  if (tls_ == nullptr) return;
+  openssl().SSL_shutdown(tls_);
+  openssl().SSL_free(std::exchange(tls_, nullptr));
+  openssl().ERR_clear_error();
+}
+
+void Connection::half_close() {
+  end_tls();
+  ::shutdown(socket_.native_handle(), SHUT_WR);
+}
+
+void Connection::close() {
+  end_tls();
+  ErrorCode ignored;
+  socket_.close(ignored);
+  claim_.reset();
+  connecting_ = false;
+}
+
+void Connection::cancel() {
+  cancelled_ = true;
+  close();
+}
+
+}  // namespace stillalive

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <utility>
+
+#include <boost/asio/awaitable.hpp>
+
+#include "base/url.hpp"
+#include "client/network.hpp"
+#include "io/asio.hpp"
+#include "verdict/observation.hpp"
+
+struct ssl_st;
+
+namespace stillalive {
+
+template <class Result = void>
+using Task = asio::awaitable<Result, asio::io_context::executor_type>;
+
+// Ends a call early.
+struct Failure {
+  Answer::Kind kind;
+  std::string text;
+};
+
+// A TCP or TLS connection. Every Task throws Failure.
+class Connection {
+ public:
+  explicit Connection(Network& network) : network_(network), socket_(network.loop.context()) {}
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection() { close(); }
+
+  // `url` must outlive the Task.
+  Task<> open(const Url& url);
+  Task<> write(std::string_view bytes);
+  // Empty at the end of the stream. The bytes last until the next read.
+  Task<std::string_view> read();
+  void half_close();
+  void close();
+  // For good: the Task under way fails, and so does any later one.
+  void cancel();
+
+  bool is_open() const { return socket_.is_open(); }
+  bool is_connecting() const { return connecting_; }
+  uint16_t local_port() const { return claim_ ? claim_->ports().local : 0; }
+
+ private:
+  Task<std::vector<Address>> resolve(const std::string& host);
+  Task<int> connect(Address address);
+  Task<> start_tls(const std::string& host);
+  Task<> wait(Waitable::wait_type readiness);
+  Task<bool> wait_for_tls(int result);
+  void end_tls();
+  void throw_if_cancelled() const;
+
+  Network& network_;
+  Waitable socket_;
+  std::optional<OwnSockets::Claim> claim_;
+  ssl_st* tls_ = nullptr;
+  bool connecting_ = false, cancelled_ = false;
+  int reads_ = 0;
+  std::array<char, 4096> buffer_{};
+};
+
+}  // namespace stillalive

@@ -1,0 +1,4 @@
+#include <utility>
+
+// Asio's non-template code, compiled once.
+#include <boost/asio/impl/src.hpp>

@@ -1,0 +1,115 @@
+#include "observe/database.hpp"
+
+#include <fcntl.h>
+
+#include "base/file.hpp"
+#include "base/format.hpp"
+
+namespace stillalive {
+namespace {
+
+// Short enough to come before any verdict that it could prevent.
+Duration deadline_for(const Settings& settings) {
+  return std::min<Duration>(3s, settings.limits.hung_after / 2);
+}
+
+}  // namespace
+
+void DatabaseWatch::configure(const Settings& settings) {
+  session_ = settings.database
+                 ? std::make_shared<PostgresSession>(settings.database->text, settings.database_writable,
+                                                     network_.own_sockets)
+                 : nullptr;
+  result_.reset();
+  matters_since_.reset();
+  began_ = {};
+  awaiting_result_ = has_passed_ = pass_is_news_ = false;
+}
+
+Time DatabaseWatch::poll(const Settings& settings, bool matters, Time now) {
+  if (!session_ || !matters) matters_since_.reset();
+  if (!session_) return Time::max();
+  if (matters) {
+    matters_since_ = matters_since_.value_or(now);
+    last_mattered_ = now;
+  }
+  const Duration deadline = deadline_for(settings);
+  const Time overdue = began_ + deadline + 100ms;
+  if (awaiting_result_ && now < overdue) return overdue;
+  if (awaiting_result_) {
+    finish({DatabaseHealth::down,
+            fmt::format("no answer within {}; the name may not resolve", describe(deadline))});
+    return now;
+  }
+  // A little after it stops mattering, so that an app on the edge of its budget does not cause a login a
+  // second.
+  if (!thread_running_ && now - last_mattered_ > std::min<Duration>(2s, settings.database_interval))
+    session_->disconnect();
+
+  Time due = Time::max();
+  // Until it has passed once, the check cannot vouch for an outage.
+  if (!has_passed_ && (!result_ || result_->health == DatabaseHealth::down))
+    due = began_ + settings.database_interval * 12;
+  if (matters) due = began_ + settings.database_interval;
+  if (is_checking()) due = std::min(due, began_ + 100ms);
+  if (began_ != Time() && due > now) return due;
+  start(deadline, now);
+  return now + (awaiting_result_ ? deadline : settings.limits.period());
+}
+
+void DatabaseWatch::start(Duration deadline, Time now) {
+  // Running out of descriptors would look like an outage.
+  if (!Descriptor(::open("/", O_PATH | O_CLOEXEC))) return;
+  began_ = now;
+  awaiting_result_ = true;
+  if (thread_running_) return;
+  const auto result = std::make_shared<DatabaseReport>();
+  const auto check = [session = session_, result, deadline] { *result = session->check(deadline); };
+  awaiting_result_ = thread_running_ =
+      network_.loop.in_background(check, [this, session = session_, result, now] {
+        thread_running_ = false;
+        counters_.database_connections += session->take_connections_made();
+        if (session == session_ && awaiting_result_ && began_ == now) {
+          finish(*result);
+        } else if (std::exchange(awaiting_result_, false)) {
+          began_ = {};  // a check was waiting for the thread
+        }
+        on_change_();
+      });
+}
+
+void DatabaseWatch::finish(DatabaseReport result) {
+  const DatabaseHealth before = result_ ? result_->health : DatabaseHealth::up;
+  if (result.health == DatabaseHealth::up) {
+    if (before != DatabaseHealth::up) log::info("database: up");
+    has_passed_ = pass_is_news_ = true;
+  } else if (result.health != before) {
+    const bool is_outage = result.health == DatabaseHealth::down;
+    log::warn(fmt::format("database: {}: {}{}", is_outage ? "down" : "up, but it refuses the sidecar",
+                          result.message,
+                          is_outage && has_passed_ ? "" : "; this check does not excuse the app"));
+  }
+  result_ = std::move(result);
+  result_began_ = began_;
+  awaiting_result_ = false;
+}
+
+DatabaseHealth DatabaseWatch::take_health() {
+  const bool passed = std::exchange(pass_is_news_, false);
+  if (!matters_since_) return passed ? DatabaseHealth::up : DatabaseHealth::unchecked;
+  // An outage stands until a check says otherwise.
+  if (is_checking() &&
+      !(result_ && result_->health == DatabaseHealth::down && *matters_since_ - result_began_ < 10s)) {
+    pass_is_news_ = passed;
+    return DatabaseHealth::checking;
+  }
+  return result_->health;
+}
+
+std::optional<DatabaseReport> DatabaseWatch::report(const Settings& settings, Time now) const {
+  if (!session_) return std::nullopt;
+  const bool fresh = result_ && now - result_began_ < settings.database_interval + deadline_for(settings) * 2;
+  return fresh ? *result_ : DatabaseReport{DatabaseHealth::unchecked, "no check is needed now"};
+}
+
+}  // namespace stillalive

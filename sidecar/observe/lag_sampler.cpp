@@ -1,0 +1,61 @@
+#include "observe/lag_sampler.hpp"
+
+namespace stillalive {
+
+LagSampler::LagSampler(Network& network, Histogram& histogram, std::function<void(Answer::Kind)> on_change)
+    : histogram_(histogram),
+      on_change_(std::move(on_change)),
+      canary_(network, [this](const Answer& answer) { finish(answer, canary_measures_); }),
+      url_(network, [this](const Answer& answer) { finish(answer, true); }) {}
+
+Time LagSampler::poll(const Settings& settings, bool late, Time now) {
+  const Duration interval = settings.lag_interval.value_or(0s) * percent_of_interval_ / 100;
+  canary_measures_ = settings.lag_interval && !settings.lag_url;
+  const bool url_measures = settings.lag_interval && settings.lag_url;
+
+  std::optional<Duration> canary_interval;
+  if (canary_measures_) canary_interval = interval;
+  if (settings.app_url->scheme == Scheme::tcp && !canary_measures_) canary_interval = settings.app_interval;
+  if (late) canary_interval = std::min(canary_interval.value_or(longest_duration), settings.limits.period());
+
+  if (canary_interval && canary_.due(*canary_interval) <= now) {
+    canary_.start({.kind = Request::Kind::canary, .url = *settings.app_url}, now);
+    if (canary_measures_) window_.begin_sample(now);
+  }
+  if (url_measures && url_.due(interval) <= now) {
+    url_.start({.kind = Request::Kind::kept_alive, .url = *settings.lag_url, .headers = settings.app_headers},
+               now);
+    window_.begin_sample(now);
+  }
+  return std::min(canary_interval ? canary_.due(*canary_interval) : Time::max(),
+                  url_measures ? url_.due(interval) : Time::max());
+}
+
+void LagSampler::finish(const Answer& answer, bool is_sample) {
+  const bool answered = answer.kind == Answer::Kind::pass || answer.kind == Answer::Kind::fail;
+  if (is_sample) {
+    window_.drop_sample();
+    if (answered) {
+      window_.end_sample(answer.took, Clock::now());
+      histogram_.add(answer.took);
+    }
+    percent_of_interval_ = 80 + static_cast<int>(random_() % 21);  // never in step with a job of the app's
+  }
+  on_change_(answer.kind);
+}
+
+void LagSampler::drop_older_than(Time asked) {
+  for (Poller* poller : {&canary_, &url_}) {
+    if (!poller->is_waiting() || poller->began() > asked - 1s) continue;
+    poller->stop();
+    if (poller == &url_ || canary_measures_) window_.drop_sample();
+  }
+}
+
+void LagSampler::stop() {
+  canary_.stop();
+  url_.stop();
+  window_.drop_sample();
+}
+
+}  // namespace stillalive

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <random>
+
+#include "observe/poller.hpp"
+#include "settings/settings.hpp"
+#include "verdict/report.hpp"
+
+namespace stillalive {
+
+// Times one turn of the app's event loop, with the canary or lag.url.
+class LagSampler {
+ public:
+  LagSampler(Network& network, Histogram& histogram, std::function<void(Answer::Kind)> on_change);
+
+  // Starts what is due, and returns when more will be. While the app is `late` the canary flies whatever the
+  // settings say, as a sign of life.
+  Time poll(const Settings& settings, bool late, Time now);
+
+  // A health request made at `asked` was answered in good time, so anything older was lost.
+  void drop_older_than(Time asked);
+  // The sidecar was frozen, or the app replaced: what is under way would not measure the app.
+  void stop();
+
+  const LagWindow& window() const { return window_; }
+  bool has_request_open() const { return url_.is_waiting(); }
+
+ private:
+  void finish(const Answer& answer, bool is_sample);
+
+  Histogram& histogram_;
+  std::function<void(Answer::Kind)> on_change_;
+  Poller canary_, url_;
+  bool canary_measures_ = false;
+  LagWindow window_;
+  std::minstd_rand random_;
+  int percent_of_interval_ = 100;
+};
+
+}  // namespace stillalive

@@ -1,0 +1,79 @@
+#include "observe/peers.hpp"
+
+#include "protocol/peer_status.hpp"
+
+namespace stillalive {
+namespace {
+
+constexpr size_t most_asked = 8;
+constexpr Duration interval = 1s;
+constexpr Duration time_allowed = 300ms;  // for DNS, and again for the answers
+
+}  // namespace
+
+Time PeerWatch::poll(const HostPort& peers, Time now) {
+  if (current_ && now - began_ >= time_allowed) {
+    finish();
+    return now;
+  }
+  if (current_) return began_ + time_allowed;
+  if (latest_ && now - began_ < interval) return began_ + interval;
+
+  const Network::Name& name = network_.look_up(peers.host);
+  const bool dns_is_late = name.resolving && now - name.asked_at >= time_allowed;
+  if (name.resolving && !dns_is_late) return now + 20ms;
+  began_ = now;
+  current_ = PeerPoll{.resolved = name.confirmed && !(dns_is_late && now - name.asked_at > 5s)};
+  if (current_->resolved) ask(name, peers.port);
+  if (unanswered_ > 0) return now + time_allowed;
+  finish();
+  return now;
+}
+
+void PeerWatch::ask(const Network::Name& name, uint16_t port) {
+  // A dual-stack Service lists each pod twice.
+  std::vector<std::string> hosts;
+  for (const Address& address : name.addresses) {
+    if (address.family() == name.addresses.front().family()) hosts.push_back(address.host());
+  }
+  current_->replicas = static_cast<int>(hosts.size());
+  std::erase(hosts, own_host_);
+  std::ranges::shuffle(hosts, random_);
+  hosts.resize(std::min(hosts.size(), most_asked));
+  for (const auto& host : hosts) ask_one(host, port);
+}
+
+void PeerWatch::ask_one(const std::string& host, uint16_t port) {
+  const auto body = std::make_shared<std::string>();
+  Request request{.kind = Request::Kind::fetch,
+                  .url = {.server = {host, port}, .target = "/status?brief"},
+                  .body_limit = largest_peer_status,
+                  .on_body = [body](std::string_view bytes) { *body += bytes; }};
+  ++current_->asked;
+  ++unanswered_;
+  calls_.emplace_back(network_, std::move(request), [this, body, host](const Outcome& outcome) {
+    const auto status = outcome.answer.kind == Answer::Kind::pass ? read_peer_status(*body) : std::nullopt;
+    if (status && status->instance == instance_) {
+      own_host_ = host;
+      --current_->asked;
+    } else if (status) {
+      current_->reports.push_back(status->report);
+    }
+    if (--unanswered_ > 0) return;
+    finish();
+    on_change_();
+  });
+}
+
+void PeerWatch::finish() {
+  latest_ = std::exchange(current_, std::nullopt);
+  calls_.clear();
+  unanswered_ = 0;
+}
+
+void PeerWatch::rest() {
+  finish();
+  latest_.reset();
+}
+
+}  // namespace stillalive

@@ -1,0 +1,121 @@
+#include "observe/sockets.hpp"
+
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <array>
+
+namespace stillalive {
+namespace {
+
+constexpr uint32_t listening = 1U << TCP_LISTEN;
+constexpr uint32_t connected = 1U << TCP_ESTABLISHED | 1U << TCP_SYN_SENT | 1U << TCP_FIN_WAIT1 |
+                               1U << TCP_CLOSE_WAIT | 1U << TCP_LAST_ACK | 1U << TCP_CLOSING;
+constexpr size_t most_sockets = 100'000;
+constexpr size_t most_closings = 2000;
+
+Descriptor open_netlink() {
+  return Descriptor(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG));
+}
+
+// The kernel makes each part of a dump inside this call, so it never has to wait.
+DumpProgress receive(const Descriptor& netlink, std::vector<KernelSocket>& sockets) {
+  std::array<char, 32768> buffer;  // the most that the kernel puts in one datagram
+  const auto size = ::recv(netlink.get(), buffer.data(), buffer.size(), 0);
+  if (size <= 0) return errno == ENOBUFS ? DumpProgress::more : DumpProgress::failed;
+  return read_diag_messages({buffer.data(), static_cast<size_t>(size)}, sockets);
+}
+
+Listeners listeners_on(uint16_t port, const std::vector<KernelSocket>& sockets) {
+  Listeners listeners;
+  for (const KernelSocket& entry : sockets) {
+    if (!entry.listening || entry.local_port != port) continue;
+    listeners.ids.push_back(entry.socket.id);
+    listeners.queue_length += entry.queue_length;
+    listeners.queue_limit += entry.queue_limit;
+  }
+  return listeners;
+}
+
+}  // namespace
+
+bool SocketWatch::dump_family(uint8_t family, uint32_t states, std::vector<KernelSocket>& sockets) {
+  struct {
+    nlmsghdr header;
+    inet_diag_req_v2 query;
+  } request{{.nlmsg_len = sizeof(request),
+             .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+             .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
+            {.sdiag_family = family,
+             .sdiag_protocol = IPPROTO_TCP,
+             .idiag_ext = 1U << (INET_DIAG_INFO - 1),
+             .idiag_states = states}};
+  if (::send(netlink_.get(), &request, sizeof(request), 0) < 0) return false;
+  DumpProgress progress = DumpProgress::more;
+  while (progress == DumpProgress::more && sockets.size() < most_sockets)
+    progress = receive(netlink_, sockets);
+  return progress == DumpProgress::done;
+}
+
+std::optional<std::vector<KernelSocket>> SocketWatch::dump(uint32_t states) {
+  if (!netlink_) netlink_ = open_netlink();
+  std::vector<KernelSocket> sockets;
+  if (states != listening) sockets.reserve(last_size_ + last_size_ / 8);
+  // A dual-stack listener, and its IPv4 clients, show only as IPv6.
+  if (dump_family(AF_INET, states, sockets) && dump_family(AF_INET6, states, sockets)) return sockets;
+  netlink_ = Descriptor();  // it may hold the rest of a dump
+  return std::nullopt;
+}
+
+std::optional<Listeners> SocketWatch::listeners(uint16_t port) {
+  const auto sockets = dump(listening);
+  return sockets ? std::optional(listeners_on(port, *sockets)) : std::nullopt;
+}
+
+// A connection can come and go between two dumps. These reports carry its final byte counts. When more close
+// than the socket's buffer holds, the kernel drops the rest, which bounds the cost.
+std::optional<std::vector<KernelSocket>> SocketWatch::take_closings() {
+  std::vector<KernelSocket> closed;
+  if (closings_) {
+    for (size_t i = 0; i < most_closings && receive(closings_, closed) == DumpProgress::more;) ++i;
+    return closed;
+  }
+  closings_ = open_netlink();
+  const sockaddr_nl groups{
+      .nl_family = AF_NETLINK,
+      .nl_groups = 1U << (SKNLGRP_INET_TCP_DESTROY - 1) | 1U << (SKNLGRP_INET6_TCP_DESTROY - 1)};
+  if (::bind(closings_.get(), reinterpret_cast<const sockaddr*>(&groups), sizeof(groups)) != 0) rest();
+  return std::nullopt;
+}
+
+std::optional<SocketSample> SocketWatch::sample(const PortMap& ports, const OwnSockets& own,
+                                                const std::vector<uint16_t>& late_ports) {
+  const auto open = dump(listening | connected);
+  const auto after = open ? listeners(ports.app) : std::nullopt;
+  if (!after) return std::nullopt;
+  last_size_ = open->size();
+  const auto closed = take_closings();
+  const OwnSockets::List own_list = own.list();
+  const Roles roles(ports, own_list, *open);
+
+  SocketSample sample{.open = roles.sort_open(*open),
+                      .queue_before = listeners_on(ports.app, *open).queue_length,
+                      .queue_after = after->queue_length};
+  if (closed) sample.closed = roles.sort_closed(*closed);
+  const auto is_late = [&](uint16_t port) { return std::ranges::count(late_ports, port) > 0; };
+  sample.request_queued = std::ranges::any_of(*open, [&](const KernelSocket& entry) {
+    // A full queue drops our SYN, or the packet that ends the handshake, and then the request is never
+    // confirmed.
+    const bool kept_out = entry.socket.phase == Socket::Phase::connecting || entry.socket.unacknowledged > 0;
+    return entry.within_pod &&
+           ((entry.unaccepted && entry.local_port == ports.app && is_late(entry.remote_port)) ||
+            (kept_out && entry.remote_port == ports.app && is_late(entry.local_port)));
+  });
+  return sample;
+}
+
+}  // namespace stillalive

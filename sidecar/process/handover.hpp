@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <type_traits>
+
+#include "settings/load.hpp"
+#include "verdict/liveness.hpp"
+#include "verdict/readiness.hpp"
+
+namespace stillalive {
+
+// A value that survives its writer's being killed at any instruction.
+template <class Value>
+class Kept {
+  static_assert(std::is_trivially_copyable_v<Value>);
+
+ public:
+  void store(const auto& fill) {
+    const int spare = current_ == 0 ? 1 : 0;
+    fill(copies_.at(static_cast<size_t>(spare)));
+    current_ = spare;
+  }
+  const Value* load() const { return current_ < 0 ? nullptr : &copies_.at(static_cast<size_t>(current_)); }
+
+ private:
+  std::atomic<int> current_ = -1;
+  std::array<Value, 2> copies_;
+};
+
+// Memory shared by the keeper and each worker in turn. It is how a new worker goes on where the last one
+// died.
+struct Handover {
+  struct Memory {
+    LivenessMemory liveness;
+    ReadinessMemory readiness;
+  };
+  struct ConfigText {
+    size_t size;
+    std::array<char, largest_config> bytes;
+  };
+
+  std::atomic<uint64_t> serving_turns = 0, watching_turns = 0;
+
+  // Written by the keeper between workers. It does not log, because logging can block.
+  uint64_t restarts = 0;
+  int last_wait_status = 0;
+  bool last_was_wedged = false;
+
+  Kept<Memory> memory;
+  Kept<ConfigText> config;  // the last good reload
+};
+
+}  // namespace stillalive

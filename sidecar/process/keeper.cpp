@@ -1,0 +1,109 @@
+#include "process/keeper.hpp"
+
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+namespace stillalive {
+namespace {
+
+// Looks are counted rather than time, so a sidecar that was frozen whole does not blame its worker.
+constexpr timespec between_looks{.tv_nsec = 200'000'000};
+constexpr int looks_unserved = 3;    // the next worker still answers within the kubelet's second
+constexpr int looks_unwatched = 25;  // five seconds; /livez passes meanwhile
+constexpr int looks_to_stop = 15;
+
+bool catch_up(uint64_t& seen, uint64_t now) { return std::exchange(seen, now) != now; }
+
+class Keeper {
+ public:
+  Keeper(int listener, Handover& handover) : listener_(listener), handover_(handover) {
+    sigemptyset(&signals_);
+    for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGCHLD}) sigaddset(&signals_, signal);
+    sigprocmask(SIG_BLOCK, &signals_, nullptr);
+  }
+
+  int run(const std::function<void(Handover&)>& work) {
+    for (;;) {
+      if (worker_ <= 0 && stopping_) return exit_status_;
+      if (worker_ <= 0) start(work);
+      const int signal = sigtimedwait(&signals_, nullptr, &between_looks);
+      if (signal == SIGCHLD) {
+        reap();
+      } else if (signal > 0) {
+        stopping_ = stopping_ || signal != SIGHUP;
+        if (worker_ > 0) ::kill(worker_, signal);
+      } else if (errno == EAGAIN && worker_ > 0 && is_wedged()) {
+        wedged_ = true;
+        ::kill(worker_, SIGKILL);
+      }
+    }
+  }
+
+ private:
+  void start(const std::function<void(Handover&)>& work) {
+    std::this_thread::sleep_until(started_ + 50ms);  // a worker that dies at once must not take a whole core
+    started_ = Clock::now();
+    unserved_ = unwatched_ = 0;
+    turns_at_start_ = handover_.watching_turns;
+    wedged_ = false;
+    const pid_t keeper = ::getpid();
+    worker_ = ::fork();
+    if (worker_ != 0) return;
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (::getppid() == keeper) work(handover_);
+    ::_exit(1);
+  }
+
+  void reap() {
+    int status = 0;
+    // Any child: as PID 1, the keeper inherits what `kubectl exec` leaves behind.
+    for (pid_t child = 0; (child = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+      if (child != worker_) continue;
+      worker_ = 0;
+      exit_status_ = stopping_ && WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+      ++handover_.restarts;
+      handover_.last_wait_status = status;
+      handover_.last_was_wedged = wedged_;
+    }
+  }
+
+  bool is_wedged() {
+    pollfd listener{.fd = listener_, .events = POLLIN};
+    const bool caller_waits = ::poll(&listener, 1, 0) > 0;
+    const bool has_served = catch_up(serving_turns_, handover_.serving_turns);
+    const bool has_watched = catch_up(watching_turns_, handover_.watching_turns);
+    // A worker that is merely slow to start would be just as slow the next time.
+    const bool is_new = Clock::now() - started_ < 1s && watching_turns_ == turns_at_start_;
+    unserved_ = !caller_waits || is_new ? 0 : has_served ? 1 : unserved_ + 1;
+    unwatched_ = has_watched ? 0 : unwatched_ + 1;
+    return unserved_ >= looks_unserved || unwatched_ >= looks_unwatched ||
+           (stopping_ && ++stop_looks_ >= looks_to_stop);
+  }
+
+  int listener_;
+  Handover& handover_;
+  sigset_t signals_{};
+  pid_t worker_ = 0;
+  Time started_;
+  uint64_t serving_turns_ = 0, watching_turns_ = 0, turns_at_start_ = 0;
+  int unserved_ = 0, unwatched_ = 0, stop_looks_ = 0, exit_status_ = 0;
+  bool stopping_ = false, wedged_ = false;
+};
+
+}  // namespace
+
+int keep(int listener, const std::function<void(Handover&)>& work) {
+  void* shared = ::mmap(nullptr, sizeof(Handover), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
+  return Keeper(listener, *new (shared) Handover).run(work);
+}
+
+}  // namespace stillalive

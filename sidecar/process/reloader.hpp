@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+
+#include "process/handover.hpp"
+#include "verdict/report.hpp"
+
+namespace stillalive {
+
+// Loads the settings again, whole, when the config file or database.url_file changes.
+class Reloader {
+ public:
+  // In a worker that replaces another, this picks up that one's last good reload.
+  Reloader(Sources sources, std::shared_ptr<const Settings> settings, Handover& handover, Counters& counters);
+
+  const std::shared_ptr<const Settings>& settings() const { return settings_; }
+
+  // Each returns whether the settings changed. A bad file is logged and counted, and changes nothing.
+  bool reload();
+  bool reload_if_changed(Time now);
+
+ private:
+  std::string fingerprint() const;
+  void adopt(const Sources& sources);
+
+  Sources sources_;
+  std::shared_ptr<const Settings> settings_;
+  Handover& handover_;
+  Counters& counters_;
+  std::string loaded_, seen_;  // fingerprints
+  Time next_look_;
+};
+
+}  // namespace stillalive

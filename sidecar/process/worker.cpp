@@ -1,0 +1,136 @@
+#include "process/worker.hpp"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
+#include "base/format.hpp"
+#include "base/version.hpp"
+#include "process/reloader.hpp"
+#include "process/watcher.hpp"
+#include "serve/server.hpp"
+#include "verdict/recording.hpp"
+
+namespace stillalive {
+namespace {
+
+constexpr off_t largest_recording = off_t{256} << 20;
+
+void record(int file, const std::string& line) {
+  if (::lseek(file, 0, SEEK_END) < largest_recording && ::write(file, line.data(), line.size()) < 0) {
+    log::debug("the recording cannot be written");
+  }
+}
+
+void greet(const Settings& settings, const Handover& handover) {
+  if (handover.restarts == 0) {
+    log::info(fmt::format("stillalive {} on {}, watching {}{}", version(), settings.listen.text(),
+                          settings.app_url->masked(), settings.observe_only ? " in observe mode" : ""));
+    return;
+  }
+  const int status = handover.last_wait_status;
+  log::warn(fmt::format("the worker {} and was replaced",
+                        handover.last_was_wedged ? "was wedged"
+                        : WIFSIGNALED(status)    ? fmt::format("died of signal {}", WTERMSIG(status))
+                                              : fmt::format("exited with status {}", WEXITSTATUS(status))));
+}
+
+// Without destructors: a thread may be stuck in DNS or on a full log, and the kernel frees everything anyway.
+[[noreturn]] void stop() {
+  log::info("stopping");
+  log::flush();
+#ifdef __SANITIZE_ADDRESS__
+  __lsan_do_leak_check();
+#endif
+  ::_exit(0);
+}
+
+class Worker {
+ public:
+  Worker(const WorkerSetup& setup, Handover& handover)
+      : counters_{.worker_restarts = handover.restarts},
+        reloader_(setup.sources, setup.settings, handover, counters_),
+        server_(
+            setup.listener, board_, [this] { ask_app(); }, handover.serving_turns),
+        watcher_(network_, counters_, board_, handover, hooks(setup.recording)) {
+    watcher_.configure(reloader_.settings());
+    greet(*reloader_.settings(), handover);
+    if (setup.recording >= 0 && handover.restarts == 0)
+      record(setup.recording, write_line(setup.settings->limits));
+    network_.loop.on_signal(SIGTERM, stop);
+    network_.loop.on_signal(SIGINT, stop);
+    network_.loop.on_signal(SIGHUP, [this] {
+      if (reloader_.reload()) watcher_.configure(reloader_.settings());
+      watcher_.step();
+    });
+  }
+
+  void run() {
+    watcher_.step();  // there must be a report before anyone is answered
+    std::thread([this] {
+      pthread_setname_np(pthread_self(), "serving");
+      server_.run();
+    }).detach();
+    pthread_setname_np(pthread_self(), "watching");
+    network_.loop.run();
+  }
+
+ private:
+  // On the serving thread. Probes that come together share one wake-up.
+  void ask_app() {
+    if (asked_.exchange(true)) return;
+    network_.loop.post([this] {
+      asked_ = false;
+      watcher_.on_probe();
+    });
+  }
+
+  Watcher::Hooks hooks(int recording) {
+    Watcher::Hooks hooks{.on_settled = [this] { server_.notify(); },
+                         .before_step =
+                             [this](Time now) {
+                               if (reloader_.reload_if_changed(now)) watcher_.configure(reloader_.settings());
+                             }};
+    if (recording >= 0) {
+      hooks.on_observation = [recording](const Observation& seen, Time now) {
+        record(recording, write_line({now.time_since_epoch(), seen}));
+      };
+    }
+    return hooks;
+  }
+
+  Network network_;
+  Counters counters_;
+  Noticeboard board_;
+  std::atomic<bool> asked_ = false;
+  Reloader reloader_;
+  Server server_;
+  Watcher watcher_;
+};
+
+}  // namespace
+
+void work(const WorkerSetup& setup, Handover& handover) {
+  log::configure(setup.settings->log_level, setup.settings->log_format);
+  try {
+    (new Worker(setup, handover))->run();
+  } catch (const std::exception& error) {
+    log::write(log::Level::error, fmt::format("the worker failed: {}", error.what()));
+  }
+  log::flush();
+  ::_exit(1);
+}
+
+void load_libraries(const Settings& settings) {
+  for (const auto& url : {settings.app_url, settings.liveness_url, settings.slots_url, settings.lag_url}) {
+    if (url) load_library_for(url->scheme);
+  }
+}
+
+}  // namespace stillalive

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "process/handover.hpp"
+
+namespace stillalive {
+
+struct WorkerSetup {
+  Sources sources;
+  std::shared_ptr<const Settings> settings;
+  int listener = -1;
+  int recording = -1;  // for `run --record`
+};
+
+// Starts the serving thread, and watches on this one until a signal ends the process.
+[[noreturn]] void work(const WorkerSetup& setup, Handover& handover);
+
+// So that a missing library shows at the start. Throws InputError.
+void load_libraries(const Settings& settings);
+
+}  // namespace stillalive

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <llhttp.h>
+
+#include <string>
+#include <string_view>
+
+namespace stillalive {
+
+// Reads a caller's requests, strictly.
+class RequestParser {
+ public:
+  static constexpr size_t largest_head = 8192;
+
+  struct Request {
+    std::string target;
+    bool head_only = false;
+    bool keep_alive = false;
+    int refusal = 0;  // the status to refuse it with, after which the connection closes
+  };
+
+  RequestParser();
+  RequestParser(const RequestParser&) = delete;
+  RequestParser& operator=(const RequestParser&) = delete;
+
+  // Takes bytes up to the end of one request. The result is null until then, and lasts until the next call.
+  const Request* feed(std::string_view& bytes);
+
+ private:
+  int end_head();
+
+  llhttp_t parser_{};
+  Request request_;
+  size_t size_ = 0;
+  bool complete_ = false;
+};
+
+}  // namespace stillalive

@@ -1,0 +1,36 @@
+#include "protocol/peer_status.hpp"
+
+#include "base/json.hpp"
+#include "verdict/state.hpp"
+
+namespace stillalive {
+
+std::optional<PeerStatus> read_peer_status(std::string_view body) {
+  // Far more than a status holds, and few enough that no shape of it costs much memory or time.
+  const auto structure =
+      std::ranges::count_if(body, [](char byte) { return byte == '[' || byte == '{' || byte == ','; });
+  if (body.size() > largest_peer_status || structure > 2000) return std::nullopt;
+  const Json status = Json::parse(body, nullptr, false);
+  if (!status.is_object()) return std::nullopt;
+  const auto text = [&](const char* key) {
+    const auto found = status.find(key);
+    return found != status.end() && found->is_string() ? found->get<std::string>() : "";
+  };
+  const auto count = [&](const char* key) {
+    const auto found = status.find(key);
+    return found != status.end() && found->is_number()
+               ? static_cast<int>(std::clamp(found->get<double>(), 0.0, 1e6))
+               : 0;
+  };
+  const std::string state = text("state");
+  if (std::ranges::count(state_names, state) == 0) return std::nullopt;
+  const bool healthy = state == name(State::healthy);
+  const auto ready = status.find("ready");
+  return PeerStatus{text("instance"),
+                    {.healthy = healthy,
+                     .ready = ready != status.end() && ready->is_boolean() ? ready->get<bool>() : healthy,
+                     .busy = state == name(State::busy),
+                     .backlog = {count("waiting_requests"), count("abandoned_requests")}}};
+}
+
+}  // namespace stillalive

@@ -1,0 +1,123 @@
+#include "protocol/sock_diag.hpp"
+
+#include <linux/inet_diag.h>
+#include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace stillalive {
+namespace {
+
+// The kernel's numbers. <netinet/tcp.h> names them, but clashes with the newer tcp_info of <linux/tcp.h>.
+enum TcpState {
+  established = 1,
+  syn_sent = 2,
+  closed = 7,
+  close_wait = 8,
+  last_ack = 9,
+  listening = 10,
+  closing = 11
+};
+
+// A short source leaves the rest zero.
+template <class Struct>
+Struct copy_of(std::string_view bytes) {
+  Struct value{};
+  if (!bytes.empty()) std::memcpy(&value, bytes.data(), std::min(sizeof(value), bytes.size()));
+  return value;
+}
+
+void skip_aligned(std::string_view& bytes, size_t size) {
+  bytes.remove_prefix(std::min((size + 3) & ~size_t{3}, bytes.size()));
+}
+
+std::string_view find_tcp_info(std::string_view attributes) {
+  while (attributes.size() >= sizeof(rtattr)) {
+    const auto attribute = copy_of<rtattr>(attributes);
+    if (attribute.rta_len < sizeof(rtattr) || attribute.rta_len > attributes.size()) break;
+    if (attribute.rta_type == INET_DIAG_INFO)
+      return attributes.substr(sizeof(rtattr), attribute.rta_len - sizeof(rtattr));
+    skip_aligned(attributes, attribute.rta_len);
+  }
+  return {};
+}
+
+bool is_within_pod(const inet_diag_msg& message) {
+  const auto& remote = message.id.idiag_dst;
+  if (std::ranges::equal(remote, message.id.idiag_src)) return true;
+  const bool is_mapped = remote[0] == 0 && remote[1] == 0 && remote[2] == htonl(0xFFFF);
+  return (message.idiag_family == AF_INET || is_mapped) &&
+         ntohl(remote[is_mapped ? 3 : 0]) >> 24 == IN_LOOPBACKNET;
+}
+
+Socket describe_connection(const inet_diag_msg& message, const tcp_info& info) {
+  using std::chrono::milliseconds;
+  const int state = message.idiag_state;
+  // A FIN counts as a byte. Whether a closed socket got one is not reported, so take it that it did.
+  const uint32_t fin =
+      state == close_wait || state == last_ack || state == closing || state == closed ? 1 : 0;
+  const uint64_t received = info.tcpi_bytes_received - std::min<uint64_t>(fin, info.tcpi_bytes_received);
+  const bool has_shut = state != established && state != close_wait;
+  const uint32_t unsent =
+      info.tcpi_notsent_bytes - std::min<uint32_t>(has_shut ? 1 : 0, info.tcpi_notsent_bytes);
+  const uint64_t written = info.tcpi_bytes_sent - info.tcpi_bytes_retrans + unsent;
+  return {.phase = state == syn_sent      ? Socket::Phase::connecting
+                   : state == established ? Socket::Phase::open
+                   : state == close_wait  ? Socket::Phase::peer_closed
+                                          : Socket::Phase::closing,
+          .received = received,
+          .written = written,
+          .unread = static_cast<uint32_t>(
+              std::min<uint64_t>(message.idiag_rqueue - std::min(fin, message.idiag_rqueue), received)),
+          .unacknowledged = static_cast<uint32_t>(std::min<uint64_t>(message.idiag_wqueue, written)),
+          .unsent = unsent,
+          .since_sent = milliseconds(info.tcpi_last_data_sent),
+          .since_received = milliseconds(info.tcpi_last_data_recv),
+          .since_acknowledged = milliseconds(info.tcpi_last_ack_recv)};
+}
+
+bool read_socket(std::string_view payload, std::vector<KernelSocket>& sockets) {
+  if (payload.size() < sizeof(inet_diag_msg)) return false;
+  const auto message = copy_of<inet_diag_msg>(payload);
+  const auto info = find_tcp_info(payload.substr(sizeof(message)));
+  if (!info.empty() && info.size() < offsetof(tcp_info, tcpi_dsack_dups)) return false;
+  const int state = message.idiag_state;
+  if (info.empty() && state != listening) return true;  // only a remnant, as in TIME_WAIT
+  KernelSocket& entry = sockets.emplace_back();
+  entry.local_port = ntohs(message.id.idiag_sport);
+  entry.remote_port = ntohs(message.id.idiag_dport);
+  entry.user = message.idiag_uid;
+  entry.listening = state == listening;
+  if (entry.listening) {
+    entry.queue_length = message.idiag_rqueue;
+    entry.queue_limit = message.idiag_wqueue;
+  } else {
+    entry.socket = describe_connection(message, copy_of<tcp_info>(info));
+    entry.unaccepted = message.idiag_inode == 0 && (state == established || state == close_wait);
+    entry.within_pod = is_within_pod(message);
+  }
+  entry.socket.id = uint64_t{message.id.idiag_cookie[1]} << 32 | message.id.idiag_cookie[0];
+  return true;
+}
+
+}  // namespace
+
+DumpProgress read_diag_messages(std::string_view datagram, std::vector<KernelSocket>& sockets) {
+  while (!datagram.empty()) {
+    const auto header = copy_of<nlmsghdr>(datagram);
+    if (header.nlmsg_len < sizeof(header) || header.nlmsg_len > datagram.size()) return DumpProgress::failed;
+    const auto payload = datagram.substr(sizeof(header), header.nlmsg_len - sizeof(header));
+    if (header.nlmsg_type == NLMSG_DONE)
+      return copy_of<int>(payload) < 0 ? DumpProgress::failed : DumpProgress::done;
+    if (header.nlmsg_type != SOCK_DIAG_BY_FAMILY || !read_socket(payload, sockets))
+      return DumpProgress::failed;
+    skip_aligned(datagram, header.nlmsg_len);
+  }
+  return DumpProgress::more;
+}
+
+}  // namespace stillalive

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "verdict/observation.hpp"
+
+namespace stillalive {
+
+// A socket as the kernel reports it, before anything is known of whose it is.
+struct KernelSocket {
+  Socket socket;  // all but `role` and `queued`
+  uint16_t local_port = 0, remote_port = 0;
+  uint32_t user = 0;
+  bool listening = false;
+  bool unaccepted = false;
+  bool within_pod = false;                     // both ends
+  uint32_t queue_length = 0, queue_limit = 0;  // of a listener
+};
+
+enum class DumpProgress { more, done, failed };
+
+// Appends the sockets in one netlink datagram. Fails on a kernel too old to count bytes sent (before 4.19).
+DumpProgress read_diag_messages(std::string_view datagram, std::vector<KernelSocket>& sockets);
+
+}  // namespace stillalive

@@ -1,0 +1,40 @@
+#include <netinet/tcp.h>
+
+#include "base/error.hpp"
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "io/address.hpp"
+#include "serve/server.hpp"
+
+namespace stillalive {
+namespace {
+
+Descriptor listen_on(const std::string& host, uint16_t port) {
+  const Address address = Address::parse(host).value().with_port(port);
+  Descriptor listener(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!listener) return listener;
+  const auto set = [&](int level, int option, int value) {
+    ::setsockopt(listener.get(), level, option, &value, sizeof(value));
+  };
+  set(SOL_SOCKET, SO_REUSEADDR, 1);
+  if (address.family() == AF_INET6) set(IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  set(IPPROTO_TCP, TCP_NODELAY, 1);
+  set(IPPROTO_TCP, TCP_DEFER_ACCEPT, 1);  // one wake-up a probe: the request is there when we accept
+  if (::bind(listener.get(), address.data(), address.size()) != 0 || ::listen(listener.get(), 4096) != 0)
+    return Descriptor();
+  set(IPPROTO_TCP, TCP_QUICKACK, 0);  // the answer acknowledges the request; listen() resets this
+  return listener;
+}
+
+}  // namespace
+
+Descriptor open_listener(const HostPort& address) {
+  Descriptor listener = listen_on(address.host.empty() ? "::" : address.host, address.port);
+  if (!listener && address.host.empty() && errno != EADDRINUSE) listener = listen_on("0.0.0.0", address.port);
+  if (listener) return listener;
+  const std::string cause = error_text(errno);
+  throw InputError(fmt::format("listen: cannot listen on {}: {}; write another address in --listen",
+                               address.text(), cause));
+}
+
+}  // namespace stillalive

@@ -1,0 +1,162 @@
+#include "serve/metrics.hpp"
+
+#include <dirent.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/file.hpp"
+#include "base/format.hpp"
+#include "base/log.hpp"
+#include "base/version.hpp"
+#include "protocol/proc.hpp"
+
+namespace stillalive {
+namespace {
+
+using Text = std::string_view;
+
+class Page {
+ public:
+  explicit Page(Text prefix) : prefix_(prefix) {}
+
+  Page& family(Text name, Text type, Text help) {
+    name_ = fmt::format("{}{}", prefix_, name);
+    text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name_, help, type);
+    return *this;
+  }
+  Page& gauge(Text name, Text help) { return family(name, "gauge", help); }
+  Page& counter(Text name, Text help) { return family(name, "counter", help); }
+
+  void add(auto value, Text suffix = "") {
+    text += fmt::format("{}{} {}\n", name_, suffix, static_cast<double>(value));
+  }
+  void add(auto value, Text label, Text label_value) {
+    add(value, fmt::format("{{{}=\"{}\"}}", label, label_value));
+  }
+  void add_each(const auto& values, Text label, const auto& label_values) {
+    for (size_t i = 0; i < values.size(); ++i) add(values.at(i), label, label_values.at(i));
+  }
+
+  void histogram(Text name, Text help, const Histogram& histogram) {
+    family(name, "histogram", help);
+    uint64_t total = 0;
+    for (size_t i = 0; i < histogram.counts.size(); ++i) {
+      const auto bound = i < Histogram::bounds.size() ? fmt::format("{}", Histogram::bounds.at(i)) : "+Inf";
+      add(total += histogram.counts.at(i), fmt::format("_bucket{{le=\"{}\"}}", bound));
+    }
+    add(histogram.sum, "_sum");
+    add(total, "_count");
+  }
+
+  std::string text;
+
+ private:
+  Text prefix_;
+  std::string name_;
+};
+
+void add_verdict(Page& page, const Report& report, Time now) {
+  page.gauge("state", "1 for the present state of the app.");
+  for (const Text state : state_names) page.add(state == name(report.state(now)), "state", state);
+  page.gauge("ready", "1 while /readyz passes.").add(report.is_ready(now));
+  page.gauge("observe_mode", "1 if /livez passes whatever the state.").add(report.observe_only);
+  page.counter("deaths_total", "Times the app was found dead, in observe mode too.")
+      .add_each(report.counters.deaths, "reason", reason_names);
+}
+
+void add_evidence(Page& page, const Finding& finding, const Counters& counters, Time now) {
+  const Evidence& evidence = finding.verdict.evidence;
+  page.histogram("loop_lag_seconds", "How long one turn of the app's event loop took.", counters.lags);
+  page.gauge("loop_lag_max_seconds", "The worst lag of the last 10 s, a stall still under way included.")
+      .add(seconds(finding.lag.worst(now)));
+  page.gauge("socket_evidence", "1 if sock_diag shows the app's sockets.").add(evidence.sockets_visible);
+  page.gauge("accept_queue_length", "Connections that the app has not yet accepted.")
+      .add(evidence.queue_length);
+  page.gauge("accept_queue_limit", "The backlog of the app's listeners.").add(evidence.queue_limit);
+  page.gauge("waiting_requests", "Unanswered requests whose clients wait; counted while the app is late.")
+      .add(evidence.traffic.backlog.waiting);
+  page.gauge("abandoned_requests",
+             "Unanswered requests whose clients have left; counted while the app is late.")
+      .add(evidence.traffic.backlog.abandoned);
+  page.counter("app_checks_total", "Requests to app.url, by how they ended.")
+      .add_each(counters.checks, "result", check_results);
+  page.histogram("app_check_duration_seconds", "How long requests to app.url took.",
+                 counters.check_durations);
+  page.gauge("app_checks_in_flight", "Requests to app.url under way.").add(counters.checks_in_flight);
+  if (finding.process && finding.process->visible) {
+    page.counter("app_cpu_seconds_total", "CPU time of the app's processes.")
+        .add(seconds(finding.process->cpu));
+    page.counter("app_run_queue_wait_seconds_total", "Time that the app's threads waited for a CPU.")
+        .add(seconds(finding.process->run_queue_wait));
+  }
+  if (finding.database && finding.database->health != DatabaseHealth::unchecked) {
+    page.gauge("database_up", "0 if the sidecar's own check finds an outage.")
+        .add(finding.database->health != DatabaseHealth::down);
+  }
+  page.counter("database_connections_total",
+               "Connections that the sidecar has tried to make to the database.")
+      .add(counters.database_connections);
+}
+
+void add_sidecar(Page& page, const Counters& counters, const ProbeCounts& probes) {
+  constexpr std::array<Text, 3> probe_names{"livez", "readyz", "healthz"};
+  page.counter("probe_requests_total", "Probes answered.");
+  for (size_t i = 0; i < probes.size(); ++i) {
+    page.add(probes.at(i)[0], fmt::format(R"({{probe="{}",result="pass"}})", probe_names.at(i)));
+    page.add(probes.at(i)[1], fmt::format(R"({{probe="{}",result="fail"}})", probe_names.at(i)));
+  }
+  page.counter("reloads_total", "Reloads of the settings.").add(counters.reloads, "result", "ok");
+  page.add(counters.failed_reloads, "result", "failed");
+  page.counter("worker_restarts_total", "Times the keeper replaced the worker.")
+      .add(counters.worker_restarts);
+  page.counter("log_lines_dropped_total", "Lines lost because standard error was not read.")
+      .add(log::lines_dropped());
+  page.gauge("build_info", "The version, as a label.").add(1, "version", version());
+}
+
+int count_descriptors() {
+  DIR* listing = ::opendir("/proc/self/fd");
+  if (listing == nullptr) return -1;
+  int count = -3;  // ".", ".." and the listing itself
+  while (::readdir(listing) != nullptr) ++count;
+  ::closedir(listing);
+  return count;
+}
+
+std::string write_process_metrics() {
+  Page page("process_");
+  timespec cpu{}, uptime{};
+  ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu);
+  ::clock_gettime(CLOCK_BOOTTIME, &uptime);
+  const auto in_seconds = [](timespec time) {
+    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
+  };
+  static const double booted =
+      seconds(std::chrono::system_clock::now().time_since_epoch()) - in_seconds(uptime);
+  page.counter("cpu_seconds_total", "CPU time of the worker.").add(in_seconds(cpu));
+  if (const auto stat = read_proc_stat(read_start("/proc/self/stat", 1024).value_or(""))) {
+    page.gauge("resident_memory_bytes", "Resident memory of the worker.")
+        .add(stat->resident_pages * static_cast<uint64_t>(::getpagesize()));
+    page.gauge("virtual_memory_bytes", "Virtual memory of the worker.").add(stat->virtual_bytes);
+    page.gauge("start_time_seconds", "When the worker started, in Unix time.")
+        .add(booted + seconds(stat->started));
+  }
+  if (const int count = count_descriptors(); count >= 0)
+    page.gauge("open_fds", "Open descriptors.").add(count);
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) == 0)
+    page.gauge("max_fds", "The limit on descriptors.").add(limit.rlim_cur);
+  return std::move(page.text);
+}
+
+}  // namespace
+
+std::string write_metrics(const Report& report, const ProbeCounts& probes, Time now) {
+  Page page("stillalive_");
+  add_verdict(page, report, now);
+  add_evidence(page, report.finding, report.counters, now);
+  add_sidecar(page, report.counters, probes);
+  return page.text + write_process_metrics();
+}
+
+}  // namespace stillalive

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "serve/routes.hpp"
+
+namespace stillalive {
+
+// /metrics, in Prometheus' text format. Every label value is a constant of the program's own.
+std::string write_metrics(const Report& report, const ProbeCounts& probes, Time now);
+
+}  // namespace stillalive

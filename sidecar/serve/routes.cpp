@@ -1,0 +1,86 @@
+#include "serve/routes.hpp"
+
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "serve/metrics.hpp"
+#include "serve/page.hpp"
+#include "serve/status.hpp"
+
+namespace stillalive {
+namespace {
+
+constexpr std::array<std::string_view, 6> paths{"/livez", "/readyz", "/healthz", "/status", "/metrics", "/"};
+
+std::string_view phrase(int status) {
+  switch (status) {
+    case 200: return "OK";
+    case 404: return "Not Found";
+    case 405: return "Method Not Allowed";
+    case 413: return "Content Too Large";
+    case 431: return "Request Header Fields Too Large";
+    case 503: return "Service Unavailable";
+    default: return "Bad Request";
+  }
+}
+
+}  // namespace
+
+Target read_target(std::string_view target) {
+  Target result{.route =
+                    static_cast<Route>(std::ranges::find(paths, take_until(target, '?')) - paths.begin())};
+  while (!target.empty()) {
+    auto parameter = take_until(target, '&');
+    const auto key = take_until(parameter, '=');
+    result.verbose = result.verbose || key == "verbose";
+    result.brief = result.brief || key == "brief";
+  }
+  return result;
+}
+
+// In the manner of Kubernetes' own /livez and /readyz.
+Response Routes::probe(const Target& target, bool passes, std::string_view check, const Report& report,
+                       Time now) {
+  ++probes_.at(static_cast<size_t>(target.route)).at(passes ? 0 : 1);
+  if (passes && !target.verbose) return {.body = "ok"};
+  std::string why;
+  if (target.route != Route::healthz || !passes)
+    why = fmt::format(": {}: {}", name(report.state(now)), message_of(report, now));
+  if (target.route == Route::readyz && !report.ready_message.empty())
+    why += fmt::format("; {}", report.ready_message);
+  return {.status = passes ? 200 : 503,
+          .body = fmt::format(
+              "[{}]{} {}{}\n{} check {}\n", passes ? '+' : '-', check, passes ? "ok" : "failed", why,
+              paths.at(static_cast<size_t>(target.route)).substr(1), passes ? "passed" : "failed")};
+}
+
+Response Routes::respond(const Target& target, const Report& report, Time now, bool timed_out) {
+  switch (target.route) {
+    case Route::livez:
+      if (report.state(now) == State::dead) ++board_.failed_liveness_probes;
+      return probe(target, report.is_live(now), "app", report, now);
+    case Route::readyz:
+      // `healthy` then rests on an older answer.
+      return probe(target, report.is_ready(now) && !(timed_out && report.state(now) == State::healthy), "app",
+                   report, now);
+    case Route::healthz: return probe(target, !report.is_stale(now), "watcher", report, now);
+    case Route::status: return {200, write_status(report, target.brief, now), "application/json"};
+    case Route::metrics:
+      return {200, write_metrics(report, probes_, now), "text/plain; version=0.0.4; charset=utf-8"};
+    case Route::page: return {200, std::string(status_page()), "text/html; charset=utf-8"};
+    case Route::unknown: break;
+  }
+  return refusal(404);
+}
+
+Response refusal(int status) { return {status, fmt::format("{}\n", phrase(status))}; }
+
+std::string write_response(const Response& response, bool head_only, bool keep_alive) {
+  return fmt::format(
+      "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nCache-Control: no-store\r\n"
+      "X-Content-Type-Options: nosniff\r\n{}{}\r\n{}",
+      response.status, phrase(response.status), response.content_type, response.body.size(),
+      response.status == 405 ? "Allow: GET, HEAD\r\n" : "", keep_alive ? "" : "Connection: close\r\n",
+      head_only ? std::string_view() : response.body);
+}
+
+}  // namespace stillalive

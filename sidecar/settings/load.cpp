@@ -1,0 +1,176 @@
+#include "settings/load.hpp"
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "settings/given.hpp"
+#include "settings/table.hpp"
+
+namespace stillalive {
+namespace {
+
+constexpr size_t longest_value = 8192;
+constexpr size_t most_items = 64;
+
+std::vector<std::string> split(const std::vector<std::string>& values, char separator) {
+  std::vector<std::string> items;
+  for (std::string_view rest : values) {
+    while (!rest.empty()) items.emplace_back(trim(take_until(rest, separator)));
+  }
+  return items;
+}
+
+// Kubernetes gives every container variables for each Service, and one may be named stillalive-something.
+bool is_service_link(std::string_view name) {
+  return name.ends_with("_PORT") || name.ends_with("_SERVICE_HOST") || name.find("_PORT_") != name.npos;
+}
+
+void add_variables(const Sources& sources, GivenSettings& given) {
+  constexpr size_t prefix = std::string_view("STILLALIVE_").size();
+  std::vector<std::string> known;
+  for (const Setting& setting : settings_table()) {
+    known.push_back(setting.variable().substr(prefix));
+    const auto found = sources.variables.find(setting.variable());
+    if (found == sources.variables.end() || found->second.empty()) continue;
+    const std::vector<std::string> values{found->second};
+    given[std::string(setting.key)] = {
+        found->first, setting.shape == Setting::Shape::headers ? split(values, '\n') : values};
+  }
+  for (const auto& [name, value] : sources.variables) {
+    if (name.size() < prefix + 6 || is_service_link(name)) continue;
+    const auto meant = closest(name.substr(prefix), known);
+    if (meant && *meant != name.substr(prefix)) {
+      throw InputError(
+          fmt::format("{}: unknown variable; did you mean STILLALIVE_{}?", printable(name), *meant));
+    }
+  }
+}
+
+GivenSettings gather(const Sources& sources) {
+  GivenSettings given = read_config_file(sources.file_name, sources.file_text);
+  add_variables(sources, given);
+  for (const Setting& setting : settings_table()) {
+    const auto found = sources.flags.find(setting.flag());
+    if (found != sources.flags.end()) given[std::string(setting.key)] = {found->first, found->second};
+  }
+  return given;
+}
+
+void apply(const Setting& setting, const GivenSettings& all, Settings& settings) {
+  const auto found = all.find(setting.key);
+  const Given given =
+      found != all.end() ? found->second : Given{"default", {std::string(setting.default_text)}};
+  const bool is_list = setting.shape == Setting::Shape::list;
+  auto& shown = settings.shown[std::string(setting.key)];
+  try {
+    const auto values = is_list ? split(given.values, ',') : given.values;
+    if (values.size() > most_items)
+      throw InputError(fmt::format("too many items; write at most {}", most_items));
+    for (const auto& value : values) {
+      if (value.size() > longest_value)
+        throw InputError(fmt::format("too long; write at most {} bytes", longest_value));
+      if (is_list && (value == "none" || value == "off")) continue;
+      if (value.empty() && (is_list || setting.default_text.empty())) continue;
+      shown.push_back(setting.read(settings, setting.shape == Setting::Shape::headers ? value : trim(value)));
+    }
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}: {}", given.place, setting.key, error.what()));
+  }
+}
+
+class Checker {
+ public:
+  explicit Checker(const GivenSettings& given) : given_(given) {}
+
+  // Blames the first of `keys` that the user wrote.
+  void require(bool holds, std::initializer_list<std::string_view> keys, const std::string& problem) const {
+    if (holds) return;
+    for (const auto key : keys) {
+      const auto found = given_.find(key);
+      if (found != given_.end()) throw InputError(fmt::format("{}: {}", found->second.place, problem));
+    }
+    throw InputError(problem);
+  }
+
+ private:
+  const GivenSettings& given_;
+};
+
+void check_together(const Settings& s, const Checker& check) {
+  const Limits& limits = s.limits;
+  check.require(
+      limits.stuck_after >= limits.hung_after, {"liveness.stuck_after", "liveness.hung_after"},
+      fmt::format("liveness.stuck_after ({}) is shorter than liveness.hung_after ({}); write a stuck_after "
+                  "at least as long as hung_after",
+                  write_duration(limits.stuck_after), write_duration(limits.hung_after)));
+  check.require(
+      limits.budget < limits.hung_after, {"readiness.budget", "liveness.hung_after"},
+      fmt::format(
+          "readiness.budget ({}) is not shorter than liveness.hung_after ({}); write a shorter budget",
+          write_duration(limits.budget), write_duration(limits.hung_after)));
+  check.require(!s.database || s.database_url_file.empty(), {"database.url_file"},
+                "database.url and database.url_file are both set; write only one");
+  check.require(s.slots_url.has_value() != s.slots_metric.empty(),
+                {"liveness.slots_url", "liveness.slots_metric"},
+                "liveness.slots_url and liveness.slots_metric go together; write both");
+  const auto needs = [&](bool used, std::string_view key, bool present, std::string_view what) {
+    check.require(!used || present, {key},
+                  fmt::format("{} has no effect on its own; write {} too", key, what));
+  };
+  const bool has_database = s.database || !s.database_url_file.empty();
+  constexpr std::string_view database = "database.url or database.url_file";
+  needs(limits.unready_after.has_value(), "liveness.unready_after", has_database, database);
+  needs(limits.on_database_outage != OutagePolicy::follow_app, "readiness.on_database_outage", has_database,
+        database);
+  needs(s.database_writable, "database.writable", has_database, database);
+  needs(!s.liveness_headers.empty(), "liveness.headers", s.liveness_url.has_value(), "liveness.url");
+  needs(limits.max_lag.has_value(), "readiness.max_lag", s.lag_interval.has_value(),
+        "a lag.interval that is not off");
+  check.require(
+      s.app_url.has_value(), {"app.url"},
+      "app.url is required; write --app.url=http://127.0.0.1:3000/health, or url: under app: in the file");
+  check.require(s.app_url->server.port != s.listen.port, {"listen", "app.url"},
+                "app.url names the sidecar's own port; write the app's port there, or another in listen");
+}
+
+void read_database_file(Settings& settings, const Checker& check) {
+  try {
+    const std::string text = read_input(settings.database_url_file, longest_value);
+    settings.database =
+        parse_database_url(std::string_view(text).substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+  } catch (const InputError& error) {
+    check.require(false, {"database.url_file"}, fmt::format("database.url_file: {}", error.what()));
+  }
+}
+
+}  // namespace
+
+Settings load_settings(const Sources& sources) {
+  const GivenSettings given = gather(sources);
+  const Checker check(given);
+  Settings settings;
+  for (const Setting& setting : settings_table()) apply(setting, given, settings);
+  check.require(settings.database_url_file.find("://") == std::string::npos &&
+                    settings.database_url_file.find("password=") == std::string::npos,
+                {"database.url_file"},
+                "database.url_file holds a connection string; write it as database.url");
+  check_together(settings, check);
+  if (!settings.database_url_file.empty()) read_database_file(settings, check);
+
+  settings.limits.has_peers = settings.peers.has_value();
+  for (const uint16_t port : settings.database ? settings.database->ports : std::vector<uint16_t>{}) {
+    if (std::ranges::count(settings.dependency_ports, port) > 0) continue;
+    settings.dependency_ports.push_back(port);
+    settings.shown["liveness.dependency_ports"].push_back(std::to_string(port));
+  }
+  return settings;
+}
+
+HostPort load_listen_address(const Sources& sources) {
+  Settings settings;
+  apply(*find_setting("listen"), gather(sources), settings);
+  return settings.listen;
+}
+
+}  // namespace stillalive

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "settings/settings.hpp"
+
+namespace stillalive {
+
+constexpr size_t largest_config = 65536;
+
+// Everything that the user gave, unread. A reload replaces `file_text` and loads again.
+struct Sources {
+  std::string file_name;
+  std::string file_text;
+  std::map<std::string, std::string> variables;
+  std::map<std::string, std::vector<std::string>> flags;
+};
+
+// Flags beat variables, which beat the file. Both throw InputError.
+Settings load_settings(const Sources& sources);
+HostPort load_listen_address(const Sources& sources);
+
+}  // namespace stillalive

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/log.hpp"
+#include "base/time.hpp"
+#include "base/url.hpp"
+#include "settings/database_url.hpp"
+#include "verdict/limits.hpp"
+
+namespace stillalive {
+
+// One complete, checked set of settings. It never changes: a reload makes a new one.
+// The defaults and meanings are in table.cpp.
+struct Settings {
+  HostPort listen;
+  bool observe_only = false;
+  Limits limits;
+
+  std::optional<Url> app_url;
+  Headers app_headers;
+  std::vector<uint16_t> app_ports;
+  Duration app_interval{};
+  std::string app_process;
+
+  std::vector<uint16_t> dependency_ports;
+  std::optional<Url> liveness_url;
+  Headers liveness_headers;
+  std::optional<Url> slots_url;
+  std::string slots_metric;
+
+  Duration max_age{};
+  std::optional<HostPort> peers;  // port 0: the same as `listen`
+
+  std::optional<DatabaseUrl> database;
+  std::string database_url_file;
+  bool database_writable = false;
+  Duration database_interval{};
+
+  std::optional<Duration> lag_interval;
+  std::optional<Url> lag_url;
+
+  log::Level log_level{};
+  log::Format log_format{};
+
+  // Each key's values as they take effect, with secrets masked.
+  std::map<std::string, std::vector<std::string>, std::less<>> shown;
+
+  bool operator==(const Settings&) const = default;
+};
+
+}  // namespace stillalive

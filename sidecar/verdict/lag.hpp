@@ -1,0 +1,48 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "base/time.hpp"
+
+namespace stillalive {
+
+// The loop lag of the last ten seconds, in a fixed size whatever lag.interval is.
+class LagWindow {
+ public:
+  static constexpr Duration span = 10s;
+
+  void begin_sample(Time now) { pending_since_ = now; }
+  void drop_sample() { pending_since_.reset(); }
+  void end_sample(Duration lag, Time now) {
+    pending_since_.reset();
+    last_ = lag;
+    Slot& slot = slots_.at(static_cast<size_t>(now.time_since_epoch() / slot_length) % slots_.size());
+    slot = {now, now - slot.at < slot_length ? std::max(slot.worst, lag) : lag};
+  }
+
+  // How long the sample under way has waited.
+  Duration pending(Time now) const { return now - pending_since_.value_or(now); }
+  Duration current(Time now) const { return std::max(last_, pending(now)); }
+  Duration worst(Time now, Duration within = span) const {
+    Duration worst = pending(now);
+    for (const Slot& slot : slots_) {
+      if (now - slot.at <= within) worst = std::max(worst, slot.worst);
+    }
+    return worst;
+  }
+
+ private:
+  static constexpr Duration slot_length = 500ms;
+  struct Slot {
+    Time at;
+    Duration worst{};
+  };
+
+  std::array<Slot, span / slot_length + 1> slots_{};
+  std::optional<Time> pending_since_;
+  Duration last_{};
+};
+
+}  // namespace stillalive

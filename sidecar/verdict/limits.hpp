@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "base/time.hpp"
+
+namespace stillalive {
+
+enum class OutagePolicy { follow_app, unready, stay_ready };
+
+// The settings that the rule depends on.
+struct Limits {
+  Duration hung_after{};
+  Duration stuck_after{};
+  Duration start_within{};
+  std::optional<Duration> unready_after;
+  Duration budget{};
+  std::optional<Duration> max_lag;
+  OutagePolicy on_database_outage{};
+  bool has_peers = false;
+
+  // Between steps of the rule: a second, or less so that a short limit still gets several looks.
+  Duration period() const { return std::min<Duration>(1s, std::min(hung_after, start_within) / 4); }
+
+  // An answer is late a little inside the budget, which leaves time to say so.
+  Duration patience() const { return budget - std::min<Duration>(budget / 10, 40ms); }
+
+  bool operator==(const Limits&) const = default;
+};
+
+}  // namespace stillalive
