@@ -79,7 +79,9 @@ std::string join(const std::vector<File>& files) {
   if (files.size() == 1) return yaml::encode(files.front().result());
   std::string stream;
   for (const File& file : files) {
-    const std::string text = file.result().text;
+    std::string text = file.result().text;
+    if (trim(text).starts_with('{') && trim(trim(text).substr(1)).starts_with('"'))
+      text = yaml::json_as_yaml(text);
     if (!stream.empty() && !stream.ends_with('\n')) stream += '\n';
     // kubectl takes a stream that opens with a brace for JSON, which has no separators.
     if (text.starts_with('%')) {

@@ -108,7 +108,7 @@ class Injector {
         spec()["nodeSelector"]["kubernetes.io/os"].text == "windows") {
       throw Refusal{spec().line, "the sidecar runs only on Linux"};
     }
-    if (is_contested(workload_.pod)) {
+    if (is_contested(workload_.object)) {
       throw Refusal{
           spec().line,
           "a key stands before a << that sets it too, and parsers differ on which wins; move the << first"};

@@ -6,24 +6,36 @@
 namespace stillalive::manifest {
 namespace {
 
+// Scripts write 8080.0, which Kubernetes accepts. A leading zero would make it octal, so that is no number
+// here.
+std::optional<int64_t> whole_number(const Value& value, int64_t most) {
+  std::string_view fraction = value.text;
+  const auto whole = take_until(fraction, '.');
+  const auto number = parse_number<uint32_t>(whole);
+  const bool octal = whole.size() > 1 && whole.front() == '0';
+  if (!number || *number > most || octal || fraction.find_first_not_of('0') != fraction.npos)
+    return std::nullopt;
+  return *number;
+}
+
 // Kubernetes takes 0 to mean the default.
 void read_number(const Value& value, int64_t& field) {
   if (!value) return;
-  const auto number = parse_number<int32_t>(value.text);
-  if (!number || *number < 0) throw Refusal{value.line, fmt::format("{} is not a whole number", value.key)};
+  const auto number = whole_number(value, INT32_MAX);
+  if (!number) throw Refusal{value.line, fmt::format("{} is not a whole number", value.key)};
   if (*number > 0) field = *number;
 }
 
 std::optional<int64_t> resolve_port(const Value& container, const Value& action) {
   const Value* port = &action["port"];
-  if (port->kind == Kind::scalar && !parse_number<int64_t>(port->text)) {
+  if (port->kind == Kind::scalar && port->text.find_first_not_of("0123456789.") != std::string::npos) {
     const auto& ports = container["ports"].items();
     const auto named =
         std::ranges::find_if(ports, [&](const Value& each) { return each["name"].text == port->text; });
     if (named == ports.end()) return std::nullopt;
     port = &(*named)["containerPort"];
   }
-  const auto number = parse_number<uint16_t>(port->text);
+  const auto number = whole_number(*port, UINT16_MAX);
   if (!number || *number == 0)
     throw Refusal{*port ? port->line : action.line, "the port is not a number from 1 to 65535"};
   return *number;
@@ -69,7 +81,7 @@ Probes read_probes(const Value& container) {
 std::vector<int64_t> tcp_ports(const Value& container) {
   std::vector<int64_t> ports;
   for (const Value& port : container["ports"].items()) {
-    const auto number = parse_number<uint16_t>(port["containerPort"].text);
+    const auto number = whole_number(port["containerPort"], UINT16_MAX);
     if (number && (!port["protocol"] || port["protocol"].text == "TCP")) ports.push_back(*number);
   }
   return ports;

@@ -9,13 +9,6 @@
 namespace stillalive::yaml {
 namespace {
 
-// The character that an escape such as \ud83d\ude00 at the start of the text stands for.
-std::optional<char32_t> surrogate_escape(std::string_view text) {
-  if (text.size() < 12 || !text.starts_with("\\u") || text.substr(6, 2) != "\\u") return std::nullopt;
-  return join_surrogates(parse_number<uint32_t>(text.substr(2, 4), 16).value_or(0),
-                         parse_number<uint32_t>(text.substr(8, 4), 16).value_or(0));
-}
-
 std::string_view advice(std::string_view problem) {
   const auto has = [&](std::string_view part) { return problem.find(part) != std::string_view::npos; };
   if (has("escape") || has("hexdecimal")) return "write a backslash as \\\\, or use single quotes";
@@ -87,11 +80,12 @@ uint32_t Events::offset(const yaml_mark_t& mark) {
   return static_cast<uint32_t>(bytes_ + 2 * escapes);
 }
 
-void Events::refuse_template(size_t from, size_t to) const {
+void Events::refuse_template(size_t from, size_t to) const { refuse("{{", from, to, unrendered_template); }
+
+void Events::refuse(std::string_view part, size_t from, size_t to, std::string_view message) const {
   const std::string_view text = source_.text;
-  const size_t found = text.substr(0, text.find('\n', to)).find("{{", text.substr(0, from).rfind('\n') + 1);
-  if (found == std::string_view::npos) return;
-  fail_at(source_, found, unrendered_template);
+  const size_t found = text.substr(0, text.find('\n', to)).find(part, text.substr(0, from).rfind('\n') + 1);
+  if (found != std::string_view::npos) fail_at(source_, found, message);
 }
 
 // libyaml's own phrases are fixed text, so they give nothing of the file away.
@@ -109,7 +103,12 @@ void Events::explain_error() {
     fail_at(source_, offset(previous_start_), open_quote);
   }
   const size_t at = offset(context.ends_with("simple key") ? parser_.context_mark : parser_.problem_mark);
+  const size_t from = std::min<size_t>(offset(previous_start_), at);
   refuse_template(std::min<size_t>(offset(previous_end_), at), at);
+  refuse("\u00A0", from, at, "a no-break space, as in text copied from a web page; write an ordinary space");
+  refuse("```", from, at, "a Markdown fence; remove this line and the closing one");
+  const size_t line_before = std::min(source_.text.rfind('\n', from), from);
+  if (!adapted_.empty()) refuse("// ", line_before, at, "JSON has no comments; remove it");
   if (source_.text[at] == '\t') fail_at(source_, at, "a tab; indent YAML with spaces");
   if (at == source_.text.size() && context.find("flow") != std::string_view::npos) {
     fail_at(source_, offset(parser_.context_mark), "a bracket is not closed; add the missing ] or }");

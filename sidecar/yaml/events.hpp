@@ -28,6 +28,7 @@ class Events {
 
  private:
   void adapt_json();
+  void refuse(std::string_view part, size_t from, size_t to, std::string_view message) const;
   [[noreturn]] void explain_error();
 
   const Source& source_;

@@ -76,6 +76,21 @@ std::string encode(const Source& source) {
   return bytes;
 }
 
+std::string json_as_yaml(std::string_view json) {
+  std::string text;
+  while (!json.empty()) {
+    if (const auto code = surrogate_escape(json)) {
+      append_utf8(text, *code);
+      json.remove_prefix(12);
+      continue;
+    }
+    const auto piece = json.substr(0, json.front() == '\\' ? 2 : 1);
+    text += piece == "\\/" ? "/" : piece;
+    json.remove_prefix(piece.size());
+  }
+  return text;
+}
+
 void fail_at(const Source& source, size_t offset, std::string_view message) {
   const auto before = std::string_view(source.text).substr(0, offset);
   const auto line = before.substr(before.rfind('\n') + 1);

@@ -21,6 +21,9 @@ Source decode(std::string_view path, std::string bytes);
 // The inverse of decode.
 std::string encode(const Source& source);
 
+// JSON without the escapes that readers of YAML, kubectl's among them, may refuse.
+std::string json_as_yaml(std::string_view json);
+
 constexpr std::string_view unrendered_template =
     "an unrendered template, not YAML; render it first, as with helm template";
 

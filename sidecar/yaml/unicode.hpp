@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/text.hpp"
+
 namespace stillalive::yaml {
 
 constexpr bool is_continuation(char byte) { return (byte & 0xC0) == 0x80; }
@@ -22,6 +24,13 @@ constexpr bool is_yaml_character(char32_t code) {
 constexpr std::optional<char32_t> join_surrogates(char32_t high, char32_t low) {
   if (high >> 10 != 0xD800 >> 10 || low >> 10 != 0xDC00 >> 10) return std::nullopt;
   return 0x10000 + ((high & 0x3FF) << 10) + (low & 0x3FF);
+}
+
+// The character that an escape such as \ud83d\ude00 at the start of the text stands for.
+inline std::optional<char32_t> surrogate_escape(std::string_view text) {
+  if (text.size() < 12 || !text.starts_with("\\u") || text.substr(6, 2) != "\\u") return std::nullopt;
+  return join_surrogates(parse_number<uint32_t>(text.substr(2, 4), 16).value_or(0),
+                         parse_number<uint32_t>(text.substr(8, 4), 16).value_or(0));
 }
 
 inline void append_utf8(std::string& text, char32_t code) {

@@ -96,6 +96,13 @@ def test_several_files_make_one_stream(tmp_path):
     ]
 
 
+def test_json_among_several_files_becomes_valid_yaml():
+    result = run_command("inject", FIXTURES / "deployment.json", DEPLOYMENT)
+    first = next(yaml.load_all(result.stdout, yaml.CSafeLoader))
+    assert first["metadata"]["annotations"]["note"] == "Grüß dich 🛒"
+    assert run_command("inject", "-", stdin=result.stdout).stdout == result.stdout
+
+
 def test_what_is_left_unchanged_is_printed_as_it_was_with_the_reason():
     manifest = "kind: Pod\nmetadata: {name: p}\nspec:\n  containers:\n  - name: app\n"
     result = run_command("inject", "-", stdin=manifest)

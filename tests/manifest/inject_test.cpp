@@ -137,6 +137,7 @@ TEST_CASE("each app container gets its own sidecar and port, after the init cont
 
 TEST_CASE("the sidecar's flags follow from the probes") {
   const auto [probes, expected] = GENERATE(table<std::string, std::string>({
+      {"livenessProbe: {httpGet: {port: 80.0}, periodSeconds: 5.0}", "--app.url=http://$(POD_IP):80/"},
       {"livenessProbe: {httpGet: {port: 80, path: up}}", "--app.url=http://$(POD_IP):80/up"},
       {"livenessProbe: {tcpSocket: {port: 80}}, ports: [{containerPort: 53, protocol: UDP}]",
        "--app.url=tcp://$(POD_IP):80"},
