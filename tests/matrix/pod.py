@@ -133,9 +133,16 @@ class Pod:
             for _ in range(2 if layout.reuse_port else 1)
         ]
 
+    def wait_for_first_answer(self) -> float:
+        """Returns how long the boot took."""
+        wait_until(lambda: not self.ask_app(1), "the app's first answer", interval=0.2)
+        seconds = time.monotonic() - self.app_started_at
+        require(seconds < limits.START_WITHIN - 1, f"the boot took {seconds:.1f} s: the machine is too busy")
+        return seconds
+
     def wait_until_serving(self) -> None:
         """Returns when the app answers, and the sidecar and both built-in probes have seen it do so."""
-        wait_until(lambda: not self.ask_app(1), "the app's first answer", interval=0.2)
+        self.wait_for_first_answer()
         status = wait_until(
             lambda: (status := self.sidecar.status())["state"] == "healthy" and status,
             "the state healthy",

@@ -64,10 +64,8 @@ def read_slowly(pod: Pod, path: str) -> list[float]:
     return reads
 
 
-def open_idle_connections(pod: Pod, count: int) -> list[socket.socket]:
-    connections = []
+def open_idle_connections(pod: Pod, count: int) -> None:
     for number in range(1, count + 1):
-        connections.append(socket.create_connection((POD_IP, pod.client_port), timeout=10))
+        socket.create_connection((POD_IP, pod.client_port), timeout=10).detach()  # Open until the case ends.
         if number % 250 == 0:
             pod.ask_app(10)  # Lets the accept queue empty.
-    return connections

@@ -157,9 +157,7 @@ def finish_boot(pod: Pod, listening: bool) -> str:
     require(bool(pod.network.sockets("listening", APP_PORT)) == listening, f"listening is not {listening}")
     require(None not in pod.health_results(since=pod.app_started_at), "the app answered while booting")
     pod.set_fault("")
-    wait_until(lambda: not pod.ask_app(1), "the first answer")
-    seconds = time.monotonic() - pod.app_started_at
-    require(seconds < START_WITHIN, f"the boot took {seconds:.1f} s, more than start_within")
+    seconds = pod.wait_for_first_answer()
     sleep_until(pod.app_started_at + HOLD)
     return f"first answer after {seconds:.1f} s"
 
@@ -184,7 +182,9 @@ def restart(pod: Pod) -> str:
 @lives("graceful-shutdown")
 def graceful_shutdown(pod: Pod) -> str:
     pod.app_group.cap(None)
-    answers = traffic.send_in_turn(pod, f"/wait/{round(LONG_BOOT * 1000)}", clients=1, seconds=1)
+    # A blocking worker keeps the listener open, so its last request is one job that must fit in hung_after.
+    seconds = HUNG_AFTER - 1 if pod.runtime.blocking_workers else LONG_BOOT
+    answers = traffic.send_in_turn(pod, f"/wait/{round(seconds * 1000)}", clients=1, seconds=1)
     time.sleep(0.5)
     start = time.monotonic()
     pod.stop_app(signal.SIGTERM)

@@ -10,8 +10,10 @@ from tests.matrix.limits import HOLD
 from tests.matrix.pod import APP_PORT, Pod, require, sleep_until
 from tests.matrix.scenarios.table import dies
 
+MOST_WORKERS = 8  # Java's threads.
 
-def hang(pod: Pod, fault: str, requests: int = 3) -> None:
+
+def hang(pod: Pod, fault: str, requests: int = MOST_WORKERS) -> None:
     """Sets the switch, and sends enough requests for every worker to meet it."""
     pod.set_fault(fault)
     pod.hung_at = max([time.monotonic(), *traffic.send_together(pod, "/health", requests, timeout=1)])
@@ -31,7 +33,7 @@ def deadlock_idle(pod: Pod) -> str:
     return hold(pod)
 
 
-def hang_under_load(pod: Pod, fault: str, requests: int = 3, **options) -> str:
+def hang_under_load(pod: Pod, fault: str, requests: int = MOST_WORKERS, **options) -> str:
     report = traffic.send_load(pod, traffic.CAPACITY / 2, **options)
     wait_until(lambda: report.total("ok") >= traffic.CAPACITY, "the load to be served", timeout=HOLD / 2)
     hang(pod, fault, requests)

@@ -6,25 +6,27 @@ from tests.matrix import traffic
 from tests.matrix.network import POD_IP, POD_IPV6
 from tests.matrix.pod import APP_CORES, APP_PORT, HEALTH_PORT, Pod, require
 from tests.matrix.scenarios.alive import overload
-from tests.matrix.scenarios.hung import hang_under_load
+from tests.matrix.scenarios.hung import MOST_WORKERS, hang_under_load
 from tests.matrix.scenarios.table import dies, lives
 
 MANY_CONNECTIONS = 10_000
 
+Preparation = Callable[[Pod], None]
 
-def topology(name: str, runtimes: tuple[str, ...], **layout) -> Callable[[Callable[[Pod], object]], None]:
-    """Registers both scenarios. The decorated function checks the shape, and returns what must stay open."""
 
-    def register(prepare: Callable[[Pod], object]) -> None:
+def topology(name: str, runtimes: tuple[str, ...], **layout) -> Callable[[Preparation], None]:
+    """Registers both scenarios. The decorated function prepares or checks the shape."""
+
+    def register(prepare: Preparation) -> None:
         @lives(f"{name}-overload", runtimes, **layout)
         def _overloaded(pod: Pod) -> str:
-            _kept_open = prepare(pod)
+            prepare(pod)
             return overload(pod, times=3, keep_alive=pod.layout.health_port)
 
         @dies(f"{name}-deadlock", runtimes, **layout)
         def _deadlocked(pod: Pod) -> str:
-            _kept_open = prepare(pod)
-            return hang_under_load(pod, "deadlock", requests=24 if pod.layout.reuse_port else 3)
+            prepare(pod)
+            return hang_under_load(pod, "deadlock", requests=24 if pod.layout.reuse_port else MOST_WORKERS)
 
     return register
 
@@ -61,10 +63,9 @@ def proxy(pod: Pod) -> None:
 
 
 @topology("10000-connections", ("node", "go"))
-def many_connections(pod: Pod) -> object:
+def many_connections(pod: Pod) -> None:
     pod.app_group.cap(None)
-    connections = traffic.open_idle_connections(pod, MANY_CONNECTIONS)
+    traffic.open_idle_connections(pod, MANY_CONNECTIONS)
     held = len(pod.network.sockets("established", APP_PORT))
     require(held >= MANY_CONNECTIONS, f"the app holds only {held} connections")
     pod.app_group.cap(APP_CORES)
-    return connections
