@@ -17,22 +17,10 @@ RUN cmake --preset release && cmake --build --preset release --target stillalive
 
 FROM ${PROGRAM} AS program
 
-# The three libraries that are loaded on demand, as Debian ships them. Their package
-# records come too, so that vulnerability scanners can tell what is inside.
 FROM ${BASE} AS libraries
-RUN apt-get update -q && apt-get install -qy --no-install-recommends libpq5 libssl3 libnghttp2-14
-COPY scripts/copy-with-libraries /usr/local/bin/
-WORKDIR /image
-RUN set -eu; \
-    files=$(copy-with-libraries /image /lib/*/libpq.so.5 /lib/*/libssl.so.3 /lib/*/libnghttp2.so.14); \
-    mkdir -p etc var/lib/dpkg/status.d usr/share/doc; \
-    packages=$(dpkg-query -S $(echo "$files" | sed 's/^/*/') | cut -d: -f1 | sort -u); \
-    for package in $packages; do dpkg-query -s $package >var/lib/dpkg/status.d/$package; done; \
-    tar -C /usr/share -chzf usr/share/doc/licences.tar.gz common-licenses $(printf 'doc/%s/copyright ' $packages); \
-    cp -L /etc/os-release etc/; \
-    echo 'stillalive:x:65532:65532::/nonexistent:/nonexistent' >etc/passwd; \
-    echo 'stillalive:x:65532:' >etc/group; \
-    echo 'hosts: files dns' >etc/nsswitch.conf
+RUN apt-get update -q && apt-get install -qy --no-install-recommends libpq5 libssl3 libnghttp2-14 gcc
+COPY scripts/assemble-image-root scripts/copy-with-libraries /usr/local/bin/
+RUN assemble-image-root /image
 
 FROM scratch
 ARG VERSION=0.1.0

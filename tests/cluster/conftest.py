@@ -1,0 +1,49 @@
+"""Scenarios on a real kubelet. scripts/e2e prepares the cluster and runs them inside its network."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.cluster.kube import Namespace
+
+
+@pytest.fixture(autouse=True)
+def results():
+    if "E2E_RESULTS" not in os.environ:
+        pytest.skip("needs a cluster: run scripts/e2e")
+    return Path(os.environ["E2E_RESULTS"])
+
+
+@pytest.fixture
+def new_namespace():
+    with contextlib.ExitStack() as stack:
+        made = []
+
+        def create(name):
+            made.append(stack.enter_context(Namespace(name)))
+            return made[-1]
+
+        yield create
+        for namespace in made:
+            print(namespace.describe())  # pytest shows it only for a test that failed.
+
+
+@pytest.fixture
+def namespace(new_namespace):
+    return new_namespace("test")
+
+
+@pytest.fixture
+def measured(record_property):
+    """Adds a line to the figures printed at the end."""
+    return lambda text: record_property("measured", text)
+
+
+def pytest_terminal_summary(terminalreporter):
+    reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
+    for text in sorted(
+        text for report in reports for key, text in report.user_properties if key == "measured"
+    ):
+        terminalreporter.write_line(text)

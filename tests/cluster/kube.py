@@ -1,0 +1,163 @@
+"""The throwaway cluster, as seen from a process that `scripts/cluster exec` started."""
+
+import functools
+import json
+import os
+import secrets
+import ssl
+import subprocess
+import urllib.request
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from harness.sidecar import ROOT
+from harness.waiting import wait_until
+from harness.web import fetch
+
+APP, SIDECAR = "web", "stillalive"
+APP_PORT, SIDECAR_PORT = 3000, 17070
+
+
+def _run(command, stdin=""):
+    result = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=180)
+    assert result.returncode == 0, f"{command} failed: {result.stderr}"
+    return result.stdout
+
+
+def on_node(*command):
+    return _run([ROOT / "scripts/cluster", "node", *command])
+
+
+@functools.cache
+def _api_server():
+    path = Path(os.environ["KUBECONFIG"])
+    config = yaml.safe_load(path.read_text())
+    cluster, token = config["clusters"][0]["cluster"], config["users"][0]["user"]["token"]
+    tls = ssl.create_default_context(cafile=path.parent / cluster["certificate-authority"])
+    opener = urllib.request.build_opener(
+        urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls)
+    )
+    opener.addheaders = [("Authorization", f"Bearer {token}")]
+    return opener, cluster["server"]
+
+
+def api(path, method="GET"):
+    """For polling, where starting kubectl would cost more than the pods do."""
+    opener, server = _api_server()
+    with opener.open(urllib.request.Request(server + path, method=method), timeout=60) as answer:
+        return json.load(answer)
+
+
+@dataclass(frozen=True)
+class Pod:
+    name: str
+    ip: str | None
+    ready: bool
+    containers: dict
+
+    @classmethod
+    def read(cls, item):
+        status = item["status"]
+        containers = status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
+        ready = any(c["type"] == "Ready" and c["status"] == "True" for c in status.get("conditions", []))
+        return cls(item["metadata"]["name"], status.get("podIP"), ready, {c["name"]: c for c in containers})
+
+    def restarts(self, container=APP):
+        """Counts a container that has ended but is still in its back-off, too."""
+        status = self.containers.get(container)
+        if not status:
+            return 0
+        ended = "terminated" in status["state"] or ("waiting" in status["state"] and status["lastState"])
+        return status["restartCount"] + bool(ended)
+
+    def _task(self, container):
+        return self.containers[container]["containerID"].removeprefix("containerd://")
+
+    def signal(self, container, name):
+        """Signals every process of the container."""
+        on_node("ctr", "-n", "k8s.io", "tasks", "kill", "--all", "--signal", name, self._task(container))
+
+    def kill_worker(self):
+        def worker():
+            table = on_node("ctr", "-n", "k8s.io", "tasks", "ps", self._task(SIDECAR))
+            pids = [line.split()[0] for line in table.splitlines()[1:]]
+            parents = {pid: on_node("cat", f"/proc/{pid}/stat").rpartition(")")[2].split()[1] for pid in pids}
+            return next((pid for pid, parent in parents.items() if parent in pids), None)
+
+        on_node("sh", "-c", f"kill -KILL {wait_until(worker, 'a worker', interval=1)}")
+
+    def serves(self):
+        return fetch(APP_PORT, "/api/health/live", self.ip).status == 200
+
+    def status(self):
+        return json.loads(fetch(SIDECAR_PORT, "/status", self.ip).text)
+
+
+class Namespace:
+    """A namespace that enforces the `restricted` level, as a context manager."""
+
+    def __init__(self, name):
+        self.name = f"{name}-{secrets.token_hex(3)}"
+
+    def __enter__(self):
+        manifest = yaml.safe_load((ROOT / "k8s/namespace.yaml").read_text())
+        manifest["metadata"]["name"] = self.name
+        self.apply(manifest)
+        return self
+
+    def __exit__(self, error_type, *_):
+        try:
+            if error_type:
+                print(self.describe())
+        finally:
+            # At once, or hung apps would hold the node's resources for their whole grace period.
+            api(f"/apis/apps/v1/namespaces/{self.name}/deployments", "DELETE")
+            api(f"/api/v1/namespaces/{self.name}", "DELETE")
+            api(f"/api/v1/namespaces/{self.name}/pods?gracePeriodSeconds=1", "DELETE")
+
+    def kubectl(self, *arguments, stdin=""):
+        return _run(["kubectl", "--namespace", self.name, *arguments], stdin)
+
+    def apply(self, *manifests):
+        self.kubectl("apply", "--validate=strict", "-f", "-", stdin=yaml.safe_dump_all(manifests))
+
+    def get(self, path):
+        return api(f"/api/v1/namespaces/{self.name}/{path}")
+
+    def pods(self, app=APP):
+        items = self.get(f"pods?labelSelector=app%3D{app}")["items"]
+        return [Pod.read(item) for item in items if "deletionTimestamp" not in item["metadata"]]
+
+    def restarts(self, container=APP):
+        return sum(pod.restarts(container) for pod in self.pods())
+
+    def ready_count(self):
+        return sum(pod.ready for pod in self.pods())
+
+    def wait_until(self, condition, what, timeout=180):
+        return wait_until(condition, f"{what} in {self.name}", timeout, interval=1)
+
+    def wait_for_ready(self, count, app=APP):
+        def reached():
+            pods = self.pods(app)
+            assert all(pod.restarts(SIDECAR) < 3 for pod in pods), "the sidecar keeps crashing"
+            return sum(pod.ready for pod in pods) == count
+
+        self.wait_until(reached, f"{count} ready pods")
+        return self.pods(app)
+
+    def service_ip(self):
+        """Returns once kube-proxy routes it."""
+        address = self.get(f"services/{APP}")["spec"]["clusterIP"]
+        self.wait_until(lambda: fetch(80, "/login", address, timeout=2).status == 200, "the Service")
+        return address
+
+    def events(self):
+        return [event["message"] for event in self.get("events")["items"]]
+
+    def describe(self):
+        logs = ["kubectl", "-n", self.name, "logs", "-l", "app", "--all-containers", "--prefix", "--tail=40"]
+        text = subprocess.run(logs, capture_output=True, text=True, timeout=60).stdout
+        return "\n".join([self.kubectl("get", "pods", "-o", "wide"), *self.events(), text])

@@ -1,0 +1,54 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from harness.load import BackgroundLoad
+from tests.cluster import shop
+from tests.cluster.kube import APP, SIDECAR, api
+
+
+def test_an_app_that_boots_for_two_minutes_is_left_to_boot(namespace, measured):
+    applied = time.monotonic()
+    (pod,) = shop.start(namespace, *shop.inject(shop.deployment(replicas=1, BOOT_DELAY_MS=120_000)))
+    measured(f"boot of 120 s: ready after {time.monotonic() - applied:.0f} s, {pod.restarts()} restarts")
+    assert time.monotonic() - applied > 120
+    assert pod.restarts(APP) == pod.restarts(SIDECAR) == 0
+
+
+def test_a_rolling_update_fails_no_request_that_the_original_answers(new_namespace, measured):
+    def roll(namespace, manifests):
+        old = {pod.name for pod in shop.start(namespace, *manifests)}
+        with BackgroundLoad(shop.traffic(namespace.service_ip(), 10, 300, timeout=10)) as load:
+            namespace.kubectl("rollout", "restart", "deployment/web")
+            namespace.wait_until(
+                lambda: not old & {item["metadata"]["name"] for item in namespace.get("pods")["items"]},
+                "the old pods to go",
+            )
+            time.sleep(10)  # A request that was lost needs this long to time out.
+        failed = sum(load.report.total(counter) for counter in ("bad_status", "timed_out", "broken"))
+        return failed, load.report.total("ok")
+
+    workload = shop.deployment(DRAIN_DELAY_MS=5000)
+    namespaces = [new_namespace("original"), new_namespace("injected")]
+    with ThreadPoolExecutor() as threads:
+        original, injected = threads.map(roll, namespaces, [[workload], shop.inject(workload)])
+    measured(f"rolling update, (failed, answered): original {original}, injected {injected}")
+    assert injected[0] <= original[0]
+    assert injected[1] > 100
+
+
+def test_a_job_completes(namespace, measured):
+    job = shop.deployment()
+    job.update(
+        apiVersion="batch/v1", kind="Job", spec={"template": job["spec"]["template"], "backoffLimit": 0}
+    )
+    shop.pod_spec(job)["restartPolicy"] = "Never"
+    shop.container(job)["args"] = ["-e", "import('/app/server.js'); setTimeout(process.exit, 10_000)"]
+    namespace.apply(*shop.surroundings(), *shop.inject(job))
+    applied = time.monotonic()
+
+    namespace.wait_until(
+        lambda: api(f"/apis/batch/v1/namespaces/{namespace.name}/jobs/web")["status"].get("completionTime"),
+        "the Job to complete",
+    )
+    measured(f"Job of 10 s: complete after {time.monotonic() - applied:.0f} s")
+    assert namespace.pods()[0].containers[SIDECAR]["state"]["terminated"]["exitCode"] == 0
