@@ -1,6 +1,7 @@
 """Runs one scenario on one runtime, and judges the sidecar's verdict."""
 
 import enum
+import re
 import resource
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,6 +80,9 @@ def run(case: Case, cgroup: Cgroup, apps: Path, folder: Path) -> Outcome:
         kills = pod.http_get.would_kill(), pod.tcp_socket.would_kill()
         return Outcome(case, Grade.RIGHT if right else Grade.WRONG, verdict, measured, *kills)
     except (NotProduced, AssertionError) as error:  # The harness's waits raise the latter.
+        # A death for lateness is not excused by the scenario's failing afterwards.
+        if pod.hung_at is None and (killed := re.search(r" dead: (hung|stuck)", pod.sidecar.log())):
+            return Outcome(case, Grade.WRONG, f"killed: {killed[1]}", str(error))
         return Outcome(case, Grade.NOT_RUN, measured=str(error))
     finally:
         pod.sidecar.stop(check=False)

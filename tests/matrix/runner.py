@@ -1,10 +1,12 @@
 """Runs many cases at once, each in a forked process, and leaves nothing of them behind."""
 
+import contextlib
 import multiprocessing
 import multiprocessing.connection
 import os
 import shutil
 import signal
+import sys
 import time
 import traceback
 from collections.abc import Iterator
@@ -52,19 +54,17 @@ def _start(case: Case, top: Cgroup, apps: Path, folders: Path) -> _Running:
 
 def _finish(running: _Running) -> Outcome:
     outcome = Outcome(running.case, Grade.NOT_RUN, measured="the case's process died or ran out of time")
-    with running.pipe:
-        try:
-            if running.pipe.poll():
-                outcome = running.pipe.recv()
-        except EOFError:
-            pass
+    with running.pipe, contextlib.suppress(EOFError):
+        if running.pipe.poll():
+            outcome = running.pipe.recv()
     running.cgroup.remove()
     running.process.join()
     return outcome
 
 
 def run_all(cases: list[Case], jobs: int, top: Cgroup, apps: Path, folders: Path) -> Iterator[Outcome]:
-    waiting, active, next_start = cases[::-1], [], 0.0
+    """A case that did not produce its condition is tried once more. A wrong verdict never is."""
+    waiting, active, retried, next_start = cases[::-1], [], set(), 0.0
     while waiting or active:
         if waiting and len(active) < jobs and time.monotonic() >= next_start:
             active.append(_start(waiting.pop(), top, apps, folders))
@@ -72,4 +72,10 @@ def run_all(cases: list[Case], jobs: int, top: Cgroup, apps: Path, folders: Path
         ended = multiprocessing.connection.wait([running.pipe for running in active], BETWEEN_STARTS / 2)
         for running in [each for each in active if each.pipe in ended or time.monotonic() > each.deadline]:
             active.remove(running)
-            yield _finish(running)
+            outcome = _finish(running)
+            if outcome.grade is Grade.NOT_RUN and outcome.case not in retried:
+                print(f"{outcome.case.name} did not run ({outcome.measured}); trying again", file=sys.stderr)
+                retried.add(outcome.case)
+                waiting.insert(0, outcome.case)
+            else:
+                yield outcome
