@@ -87,14 +87,17 @@ class Scenario:
 
     def run(self) -> None:
         for multiple, seconds in LOAD_STEPS:
-            rate = multiple * self.capacity
-            self._table.begin(f"{multiple:.2f} times capacity: {rate:.0f} requests a second")
-            load = Load(self._app.port, rate, seconds, paths=INCIDENT_MIX, timeout=CLIENT_TIMEOUT)
-            self._loads.append(self._stack.enter_context(BackgroundLoad(load)))
-            self._watch("load", seconds, load=multiple)
+            self._table.begin(
+                f"{multiple:.2f} times capacity: {multiple * self.capacity:.0f} requests a second"
+            )
+            self._send(multiple, seconds)
+        # A machine that was busy while capacity was measured takes longer to overload.
+        for _ in range(3):
+            if not (self._liveness["httpGet"].tripped_at and self._readiness.tripped_at):
+                self._send(multiple, LIVENESS_PERIOD)
 
         self._table.begin("The load stops")
-        self._watch("recovery", 40, until=_has_recovered)
+        self._watch("recovery", 30, until=_has_recovered)
         for background in self._loads:
             background.stop()
 
@@ -109,7 +112,14 @@ class Scenario:
         self._table.begin("The app is restarted")
         self._app.kill()
         self._app.start(wait=False)
-        self._watch("restart", 20, until=_has_recovered)
+        self._watch("restart", 15, until=_has_recovered)
+
+    def _send(self, multiple: float, seconds: int) -> None:
+        load = Load(
+            self._app.port, multiple * self.capacity, seconds, paths=INCIDENT_MIX, timeout=CLIENT_TIMEOUT
+        )
+        self._loads.append(self._stack.enter_context(BackgroundLoad(load)))
+        self._watch("load", seconds, load=multiple)
 
     def _sleep_until(self, moment: float) -> None:
         if self._interrupt.wait(max(moment - time.monotonic(), 0)):

@@ -9,18 +9,25 @@ from harness.postgres import PgBouncer, Postgres
 from harness.waiting import holds_for, wait_until
 
 POLICY = "readiness.on_database_outage"
+# A slow machine then makes neither the app late nor a check time out.
+UNHURRIED = {"database.interval": "200ms", "readiness.budget": "5s", "liveness.hung_after": "6s"}
+SHORT_LIMIT = {"readiness.budget": "500ms", "liveness.hung_after": "2s"}
 
 
 @pytest.fixture
 def watch(app, start_sidecar):
-    """Starts a sidecar that checks `url` often, and lets its first check end."""
+    """Starts a sidecar that checks `url` often, and waits for a check with this outcome."""
 
-    def start(url, settings=None):
-        sidecar = start_sidecar(app, {"database.url": url, "database.interval": "200ms", **(settings or {})})
-        wait_until(lambda: sidecar.status()["evidence"]["database"], "the first check of the database")
+    def start(url, settings=None, outcome="up"):
+        sidecar = start_sidecar(app, {"database.url": url, **UNHURRIED, **(settings or {})})
+        wait_until(lambda: last_check(sidecar)["outcome"] == outcome, lambda: f"{outcome}: {sidecar.log()}")
         return sidecar
 
     return start
+
+
+def last_check(sidecar):
+    return sidecar.status()["evidence"]["database"]
 
 
 def database_up(sidecar):
@@ -31,16 +38,9 @@ def wait_for_database(sidecar, up):
     wait_until(lambda: database_up(sidecar) == up, lambda: f"database_up to be {up}; log:\n{sidecar.log()}")
 
 
-def wait_for_complaint(sidecar, words):
-    def complaint():
-        return (sidecar.status()["evidence"]["database"] or {}).get("message", "")
-
-    wait_until(lambda: words in complaint(), lambda: f"{words!r} in {complaint()!r}")
-
-
 @pytest.mark.sanitized
 def test_while_the_app_is_healthy_one_check_is_made_and_no_connection_is_held(postgres, watch):
-    sidecar = watch(postgres.url, {"readiness.budget": "1900ms"})
+    sidecar = watch(postgres.url)
     sidecar.wait_for_ready()
     wait_until(lambda: not postgres.connections(), "the connection to be closed")
     holds_for(1.5, lambda: postgres.logins() == 1, "there has been one login")
@@ -70,7 +70,7 @@ def test_while_the_app_fails_one_connection_is_reused_and_afterwards_released(ap
 
 
 def test_follow_app_leaves_a_healthy_app_ready_through_an_outage(postgres, watch):
-    sidecar = watch(postgres.url, {"readiness.budget": "1900ms"})
+    sidecar = watch(postgres.url)
     sidecar.wait_for_ready()
     postgres.stop()
     holds_for(1, sidecar.ready, sidecar.log)
@@ -117,7 +117,6 @@ def test_stay_ready_keeps_a_failing_pod_only_while_the_outage_is_confirmed(app, 
 def test_stay_ready_does_not_admit_a_pod_that_was_never_ready(app, postgres, watch):
     app.answer(http_reply(503))
     sidecar = watch(postgres.url, {POLICY: "stay_ready"})
-    wait_for_database(sidecar, 1)
     postgres.stop()
     wait_for_database(sidecar, 0)
     holds_for(1, lambda: not sidecar.ready(), sidecar.log)
@@ -125,35 +124,36 @@ def test_stay_ready_does_not_admit_a_pod_that_was_never_ready(app, postgres, wat
 
 @pytest.mark.parametrize("outage", ["stop", pytest.param("freeze", marks=pytest.mark.sanitized)])
 def test_an_outage_never_restarts_an_app_that_it_silences(app, postgres, watch, outage):
-    sidecar = watch(postgres.url, {"liveness.hung_after": "3s", "liveness.stuck_after": "3s"})
+    sidecar = watch(postgres.url, {**SHORT_LIMIT, "liveness.stuck_after": "2s"})
     sidecar.wait_for_ready()
     getattr(postgres, outage)()
     app.answer(NO_ANSWER)
     sidecar.wait_for_state("waiting")
-    sidecar.stays_live(4)
+    sidecar.stays_live(3)
     assert sidecar.status()["last_death"] is None
 
 
 @pytest.mark.sanitized
 def test_a_wrong_password_does_not_turn_liveness_off(app, postgres, watch):
-    sidecar = watch(postgres.url_with("wrong"))
-    wait_for_complaint(sidecar, "password authentication failed")
+    sidecar = watch(postgres.url_with("wrong"), SHORT_LIMIT, outcome="refusing")
+    assert "password authentication failed" in sidecar.wait_for_log("database: .*refuses")
     sidecar.wait_for_ready()
     app.freeze()
     assert sidecar.wait_for_state("dead")["reason"] == "hung"
 
 
 def test_a_password_that_stops_working_does_not_turn_liveness_off(app, postgres, watch):
-    sidecar = watch(postgres.url)
+    sidecar = watch(postgres.url, SHORT_LIMIT)
     sidecar.wait_for_ready()
     postgres.sql("ALTER ROLE app PASSWORD 'rotated'")
+    postgres.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'app'")
     app.freeze()
     assert sidecar.wait_for_state("dead")["reason"] == "hung"
 
 
 def test_a_database_that_never_answered_does_not_turn_liveness_off(app, postgres, watch):
     postgres.stop()
-    sidecar = watch(postgres.url)
+    sidecar = watch(postgres.url, SHORT_LIMIT, outcome="down")
     sidecar.wait_for_ready()
     app.freeze()
     assert sidecar.wait_for_state("dead")["reason"] == "hung"
@@ -163,8 +163,8 @@ def test_a_server_out_of_connections_is_not_an_outage(enter, watch):
     postgres = enter(Postgres({"max_connections": 2, "superuser_reserved_connections": 1}))
     enter(subprocess.Popen(["psql", "-X", postgres.url], stdin=subprocess.PIPE))
     wait_until(postgres.logins, "the last connection to be taken")
-    sidecar = watch(postgres.url, {POLICY: "unready"})
-    wait_for_complaint(sidecar, "connection slots")
+    sidecar = watch(postgres.url, {POLICY: "unready"}, outcome="refusing")
+    assert "connection slots" in last_check(sidecar)["message"]
     sidecar.wait_for_ready()
     assert database_up(sidecar) == 1
 
@@ -173,9 +173,9 @@ def test_a_server_out_of_connections_is_not_an_outage(enter, watch):
 def test_a_replica_is_an_outage_only_with_writable_and_only_until_promoted(enter, postgres, watch):
     replica = enter(postgres.replica())
     reader = watch(replica.url, {POLICY: "unready"})
-    writer = watch(replica.url, {POLICY: "unready", "database.writable": True})
+    writer = watch(replica.url, {POLICY: "unready", "database.writable": True}, outcome="down")
     reader.wait_for_ready()
-    wait_for_complaint(writer, "replica")
+    writer.wait_for_log("database: down.*replica")
     assert (writer.live(), writer.ready(), database_up(writer)) == (True, False, 0)
     replica.sql("SELECT pg_promote()")
     writer.wait_for_ready()
@@ -184,7 +184,6 @@ def test_a_replica_is_an_outage_only_with_writable_and_only_until_promoted(enter
 @pytest.mark.sanitized
 def test_an_outage_is_seen_through_pgbouncer_which_still_takes_logins(enter, postgres, watch):
     sidecar = watch(enter(PgBouncer(postgres)).url, {POLICY: "unready"})
-    wait_for_database(sidecar, 1)
     postgres.stop()
     wait_for_database(sidecar, 0)
     holds_for(1.5, lambda: sidecar.live() and not sidecar.ready(), sidecar.log)
