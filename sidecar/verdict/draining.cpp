@@ -8,6 +8,9 @@ namespace {
 // Longer than one poll, so that neither one unlucky sample nor two pods that turn busy together decide.
 constexpr Duration confirmation = 1500ms;
 
+// Peers on crowded nodes miss a poll now and then.
+constexpr Duration tolerated_silence = 3s;
+
 // A shorter drain has probably gone unnoticed by the kubelet, and resting after it would only cause one.
 constexpr Duration shortest_real_drain = 5s;
 
@@ -69,11 +72,11 @@ DrainDecision Draining::decide(const Load& load, const std::optional<PeerPoll>& 
   } else if (latest) {
     decision = when_busy(load, *latest, now);
   } else {
-    decision = {ready_,
-                ready_ ? "staying ready while the peers are asked" : "draining while the peers are asked"};
+    decision = {last_.ready, last_.ready ? "staying ready while the peers are asked"
+                                         : "draining while the peers are asked"};
   }
-  ready_ = decision.ready;
-  return decision;
+  if (!load.busy) last_heard_.reset();
+  return last_ = decision;
 }
 
 bool Draining::wants_peers() const { return gave_way_at_.has_value(); }
@@ -134,6 +137,11 @@ DrainDecision Draining::when_healthy(const std::optional<PeerPoll>& latest, Time
 }
 
 DrainDecision Draining::when_busy(const Load& load, const PeerPoll& poll, Time now) {
+  if (!poll.reports.empty()) {
+    last_heard_ = now;
+  } else if (within(tolerated_silence, last_heard_, now)) {
+    return last_;
+  }
   watch_room(poll, now);
   if (!poll.resolved) return {false, "plain draining: the peers' name does not resolve"};
   if (poll.asked == 0) return {true, "staying ready: this is the only replica"};

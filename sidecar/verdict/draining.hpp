@@ -72,7 +72,8 @@ class Draining {
   Duration jittered(Duration span);
 
   std::minstd_rand random_;
-  bool ready_ = false;
+  DrainDecision last_;
+  std::optional<Time> last_heard_;  // from any peer, since the pod turned busy
 
   // Giving way to peers that have room.
   std::optional<Time> room_since_, full_since_;

@@ -105,6 +105,13 @@ TEST_CASE("with no word from DNS or from peers, a busy pod drains plainly and sa
   CHECK(pod.after(0s, healthy, poll).ready);
 }
 
+TEST_CASE("a lost poll changes nothing, but three seconds of silence do") {
+  Pod pod;
+  pod.after(10s, busy, full());
+  CHECK(pod.after(2999ms, busy, peers({}, 1)).why == "staying ready: the peers have no room");
+  CHECK_FALSE(pod.after(1ms, busy, peers({}, 1)).ready);
+}
+
 TEST_CASE("a single replica stays ready while busy, even when its clients give up") {
   CHECK(Pod().after(1min, busy, peers({})).ready);
   CHECK(Pod().after(1min, wasting({10, 400}), peers({})).ready);
