@@ -116,10 +116,9 @@ class View {
   std::string styled(std::string_view words, int code) const {
     return colour_ ? fmt::format("\x1b[{}m{}\x1b[0m", code, words) : std::string(words);
   }
-  std::string state_name(const Json& verdict, size_t width = 0) const {
+  std::string state_name(const Json& verdict, const std::string& suffix, size_t width = 0) const {
     const auto state = text(verdict, "state");
-    return styled(fmt::format("{:{}}", state + phrase(" ({})", text(verdict, "reason")), width),
-                  looks.at(look_of(state)).colour);
+    return styled(fmt::format("{:{}}", state + suffix, width), looks.at(look_of(state)).colour);
   }
   void heading(std::string_view words) { out_ += fmt::format("\n{}\n", styled(words, 1)); }
   void line(std::string_view label, std::string_view value) {
@@ -127,9 +126,9 @@ class View {
   }
 
   void verdict(const Json& status) {
-    out_ += state_name(status) + phrase(" for {}", span(status, "for_seconds")) +
-            phrase(", since {}", moment(status, "since")) + "\n" + phrase("{}\n", text(status, "message")) +
-            "\n";
+    out_ += state_name(status, phrase(" ({})", text(status, "reason"))) +
+            phrase(" for {}", span(status, "for_seconds")) + phrase(", since {}", moment(status, "since")) +
+            "\n" + phrase("{}\n", text(status, "message")) + "\n";
     const auto outcome = [&](const char* key) {
       return is_true(status, key) ? styled("passes", 32) : styled("fails", 31);
     };
@@ -213,8 +212,8 @@ class View {
     heading("Recent changes, newest first");
     for (size_t back = 1; back <= std::min(changes.size(), changes_shown); ++back) {
       const auto& change = changes[changes.size() - back];
-      out_ +=
-          fmt::format("  {}  {}  {}\n", moment(change, "at"), state_name(change, 8), text(change, "message"));
+      out_ += fmt::format("  {}  {}  {}\n", moment(change, "at"), state_name(change, "", 8),
+                          text(change, "message"));
     }
   }
 

@@ -27,6 +27,16 @@
 const plot = { left: 56, right: 940, top: 10, bottom: 180, seconds: 600 };
 const lagDecades = [0.001, 0.01, 0.1, 1, 10, 100];
 
+/** For the evidence whose key does not explain itself. @type {Record<string, string>} */
+const labels = {
+  request_late_seconds: "health request late by",
+  progress: "last progress",
+  sign_of_life: "last sign of life",
+  no_progress_seconds: "no progress for",
+  no_sign_of_life_seconds: "no sign of life for",
+  lag_max_seconds: "worst lag of the last 10 s",
+};
+
 /** @param {string} id */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
@@ -66,9 +76,6 @@ function span(seconds) {
 /** @param {string} time RFC 3339, in UTC */
 const clock = (time) => `${time.slice(0, 10)} ${time.slice(11, 19)} UTC`;
 
-/** @param {{state: string, reason: ?string}} verdict */
-const stateName = ({ state, reason }) => (reason ? `${state} (${reason})` : state);
-
 /** @type {(value: unknown) => string} */
 function inWords(value) {
   if (typeof value === "boolean") return value ? "yes" : "no";
@@ -84,7 +91,7 @@ const evidenceRows = (evidence) =>
     .filter(([, value]) => value !== null)
     .map(([key, value]) =>
       row(
-        html("th", key.replace(/_seconds$/, "").replaceAll("_", " ")),
+        html("th", labels[key] ?? key.replace(/_seconds$/, "").replaceAll("_", " ")),
         html("td", key.endsWith("_seconds") ? span(Number(value)) : inWords(value)),
       ),
     );
@@ -132,7 +139,7 @@ function drawTimeline({ timeline: { step_seconds: step, points }, limits }) {
     // A gap in the samples is a gap in the line.
     const pen = typeof points[index - 1]?.lag_seconds === "number" ? "L" : "M";
     if (lag !== null) path += `${pen}${start + width / 2},${y(lag)}h0`;
-    const cell = svg("rect", { x: start, width, y: plot.bottom + 10, height: 22, "data-state": state });
+    const cell = svg("rect", { x: start, width: width + 1, y: plot.bottom + 10, height: 22, "data-state": state });
     cell.append(svg("title", {}, lag === null ? state : `${state}, lag ${span(lag)}`));
     return cell;
   });
@@ -140,7 +147,7 @@ function drawTimeline({ timeline: { step_seconds: step, points }, limits }) {
   byId("band").replaceChildren(...band);
   byId("legend").replaceChildren(
     ...[...new Set(points.map((point) => point.state))].map((state) => html("span", state, { "data-state": state })),
-    html("span", `dashed: readiness budget, ${span(limits.budget_seconds)}`),
+    html("span", `╌╌ readiness budget, ${span(limits.budget_seconds)}`),
   );
 }
 
@@ -148,7 +155,8 @@ function drawTimeline({ timeline: { step_seconds: step, points }, limits }) {
 function draw(status) {
   const { last_death: death } = status;
   document.title = `${status.state} · stillalive`;
-  fill(byId("state"), { "data-state": status.state }, `${stateName(status)} for ${span(status.for_seconds)}`);
+  const state = status.reason ? `${status.state} (${status.reason})` : status.state;
+  fill(byId("state"), { "data-state": status.state }, `${state} for ${span(status.for_seconds)}`);
   byId("message").textContent = status.message;
   byId("probes").textContent =
     `Since ${clock(status.since)}. Liveness ${status.live ? "passes" : "fails"}; ` +
@@ -158,13 +166,13 @@ function draw(status) {
   byId("evidence").replaceChildren(...evidenceRows(status.evidence));
   byId("death").hidden = !death;
   if (death) {
-    byId("death-message").textContent = `${clock(death.at)}, ${death.reason}: ${death.message}`;
+    byId("death-message").textContent = `${clock(death.at)}, ${death.message}`;
     byId("death-evidence").replaceChildren(...evidenceRows(death.evidence));
   }
   const changes = status.history.map((change) =>
     row(
       html("th", clock(change.at)),
-      html("td", stateName(change), { "data-state": change.state }),
+      html("td", change.state, { "data-state": change.state }),
       html("td", change.message),
     ),
   );
