@@ -1,0 +1,113 @@
+# Cases for `promtool test rules`. tests/integration/test_monitoring.py takes rules.yaml out of alerts.yaml
+# and runs them.
+rule_files: [rules.yaml]
+evaluation_interval: 1m
+tests:
+  - name: a death alerts for ten minutes, under the name that fits the mode
+    interval: 1m
+    input_series:
+      - series: stillalive_deaths_total{namespace="shop",pod="a",reason="hung"}
+        values: 0 0 0 1x20
+      - series: stillalive_deaths_total{namespace="shop",pod="a",reason="stuck"}
+        values: 2x23
+      - series: stillalive_observe_mode{namespace="shop",pod="a"}
+        values: 0x23
+      - series: stillalive_deaths_total{namespace="shop",pod="b",reason="stuck"}
+        values: 0 0 0 1x20
+      - series: stillalive_observe_mode{namespace="shop",pod="b"}
+        values: 1x23
+    alert_rule_test:
+      - {eval_time: 2m, alertname: StillaliveAppDead, exp_alerts: []}
+      - eval_time: 3m
+        alertname: StillaliveAppDead
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, pod: a, reason: hung}
+            exp_annotations:
+              summary: shop/a was found dead (hung)
+              runbook: docs/runbook.md#stillaliveappdead
+      - eval_time: 3m
+        alertname: StillaliveWouldHaveKilled
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, pod: b, reason: stuck}
+            exp_annotations:
+              summary: shop/b would have been restarted (stuck)
+              runbook: docs/runbook.md#stillalivewouldhavekilled
+      - {eval_time: 14m, alertname: StillaliveAppDead, exp_alerts: []}
+      - {eval_time: 14m, alertname: StillaliveWouldHaveKilled, exp_alerts: []}
+
+  - name: a pod that drains and floods in turn is busy for long, and one with a single spike is not
+    interval: 1m
+    input_series:
+      - series: stillalive_state{namespace="shop",pod="a",state="busy"}
+        values: 0x9 1 1 1 0 1 1 1 0 1 1 1 0 1 1 1 0
+      - series: stillalive_state{namespace="shop",pod="b",state="busy"}
+        values: 0x9 1 1 1 1 0x12
+    alert_rule_test:
+      - {eval_time: 18m, alertname: StillaliveAppBusy, exp_alerts: []}
+      - eval_time: 24m
+        alertname: StillaliveAppBusy
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, pod: a, state: busy}
+            exp_annotations:
+              summary: shop/a is overloaded most of the time
+              runbook: docs/runbook.md#stillaliveappbusy
+
+  - name: an outage is one alert, which ends when the checks stop
+    interval: 1m
+    input_series:
+      - series: stillalive_database_up{namespace="shop",pod="a"}
+        values: 1 0 0 0 0 stale
+      - series: stillalive_database_up{namespace="shop",pod="b"}
+        values: 1 0 0 0 0 1
+    alert_rule_test:
+      - {eval_time: 2m, alertname: StillaliveDatabaseDown, exp_alerts: []}
+      - eval_time: 3m
+        alertname: StillaliveDatabaseDown
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop}
+            exp_annotations:
+              summary: 2 pod(s) in shop cannot use their database
+              runbook: docs/runbook.md#stillalivedatabasedown
+      - {eval_time: 5m, alertname: StillaliveDatabaseDown, exp_alerts: []}
+
+  - name: evidence is missing without sock_diag, and while the state is unknown
+    interval: 1m
+    input_series:
+      - series: stillalive_socket_evidence{namespace="shop",pod="a"}
+        values: 0x10
+      - series: stillalive_state{namespace="shop",pod="b",state="unknown"}
+        values: 1x10
+      - series: stillalive_socket_evidence{namespace="shop",pod="c"}
+        values: 1x10
+      - series: stillalive_state{namespace="shop",pod="c",state="unknown"}
+        values: 0 1 0x8
+    alert_rule_test:
+      - {eval_time: 4m, alertname: StillaliveEvidenceMissing, exp_alerts: []}
+      - eval_time: 6m
+        alertname: StillaliveEvidenceMissing
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, pod: a}
+            exp_annotations:
+              summary: A hang in shop/a would be found late, or never
+              runbook: docs/runbook.md#stillaliveevidencemissing
+          - exp_labels: {severity: warning, namespace: shop, pod: b}
+            exp_annotations:
+              summary: A hang in shop/b would be found late, or never
+              runbook: docs/runbook.md#stillaliveevidencemissing
+
+  - name: only a sidecar's failed scrapes count
+    interval: 1m
+    input_series:
+      - series: up{job="stillalive",namespace="shop",pod="a"}
+        values: 0x10
+      - series: up{job="web",namespace="shop",pod="b"}
+        values: 0x10
+    alert_rule_test:
+      - {eval_time: 4m, alertname: StillaliveUnreachable, exp_alerts: []}
+      - eval_time: 5m
+        alertname: StillaliveUnreachable
+        exp_alerts:
+          - exp_labels: {severity: warning, job: stillalive, namespace: shop, pod: a}
+            exp_annotations:
+              summary: The sidecar of shop/a cannot be scraped
+              runbook: docs/runbook.md#stillaliveunreachable

@@ -1,0 +1,16 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: stillalive
+spec:
+  # Any pod may have a sidecar. Only those with a port of this name, which inject writes, are scraped.
+  selector: {}
+  namespaceSelector:
+    any: true
+  podMetricsEndpoints:
+    - port: stillalive
+      # stillalive_loop_lag_max_seconds covers the last 10 s, so a longer interval would miss stalls.
+      interval: 10s
+      relabelings:
+        - targetLabel: job
+          replacement: stillalive
