@@ -46,9 +46,12 @@ def _program(name: str) -> str:
 
 
 def _run(command: Sequence[str | Path], stdin: str = "") -> str:
-    result = subprocess.run(command, input=stdin, capture_output=True, text=True, cwd="/", timeout=120)
+    # In a session of its own: a signal from the terminal would end initdb and orphan the server that it runs.
+    result = subprocess.run(
+        command, input=stdin, capture_output=True, text=True, cwd="/", timeout=120, start_new_session=True
+    )
     if result.returncode != 0:
-        raise ConnectionError(f"{command} failed: {result.stderr}")
+        raise ConnectionError(f"{' '.join(map(str, command))} failed: {result.stderr.strip()}")
     return result.stdout.strip()
 
 

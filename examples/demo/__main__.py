@@ -9,7 +9,6 @@ import contextlib
 import json
 import signal
 import sys
-import threading
 from dataclasses import asdict
 from pathlib import Path
 
@@ -18,12 +17,12 @@ from examples.demo.findings import findings
 from examples.demo.scenario import SPEED_UP, Scenario
 
 
-def _interrupt_on_signals() -> threading.Event:
-    """A flag rather than an exception, so that no signal cuts a start or the clean-up short."""
-    interrupt = threading.Event()
+def _note_signals() -> list[int]:
+    """Signals are only noted, so that none cuts a start or the clean-up short."""
+    received: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda *_: interrupt.set())
-    return interrupt
+        signal.signal(number, lambda number, _: received.append(number))
+    return received
 
 
 def main() -> int:
@@ -35,15 +34,15 @@ def main() -> int:
     if output and (output.is_dir() or not output.parent.is_dir()):
         parser.error(f"--json: {output} must name a file in a folder that exists")
 
-    interrupt = _interrupt_on_signals()
+    signals = _note_signals()
     try:
         with contextlib.ExitStack() as stack:
-            scenario = Scenario(stack, interrupt)
+            scenario = Scenario(stack, lambda: bool(signals))
             scenario.run()
     except Exception as error:
-        reason = "interrupted" if interrupt.is_set() else error
+        reason = "interrupted" if signals else error
         print(f"\ndemo: {reason}; everything it started has been stopped", file=sys.stderr)
-        return 130 if interrupt.is_set() else 1
+        return 130 if signals else 1
 
     found = findings(scenario.samples)
     display.conclude(found)

@@ -1,7 +1,6 @@
 """Sets the stage, then overloads, hangs and restarts the app, measuring once a second."""
 
 import contextlib
-import threading
 import time
 from collections.abc import Callable
 
@@ -41,11 +40,11 @@ class Interrupted(Exception):
 
 
 class Scenario:
-    """Whatever it starts goes on `stack`. Setting `interrupt` ends run() within a second."""
+    """Whatever it starts goes on `stack`. It raises Interrupted soon after `interrupted` turns true."""
 
-    def __init__(self, stack: contextlib.ExitStack, interrupt: threading.Event) -> None:
+    def __init__(self, stack: contextlib.ExitStack, interrupted: Callable[[], bool]) -> None:
         self.samples: list[Sample] = []
-        self._stack, self._interrupt = stack, interrupt
+        self._stack, self._interrupted = stack, interrupted
         self._loads: list[BackgroundLoad] = []
 
         display.heading("Starting PostgreSQL, examples/node-ssr and stillalive")
@@ -122,8 +121,11 @@ class Scenario:
         self._watch("load", seconds, load=multiple)
 
     def _sleep_until(self, moment: float) -> None:
-        if self._interrupt.wait(max(moment - time.monotonic(), 0)):
-            raise Interrupted
+        while not self._interrupted():
+            if (left := moment - time.monotonic()) <= 0:
+                return
+            time.sleep(min(left, 0.2))
+        raise Interrupted
 
     def _measure_capacity(self) -> float:
         """Answers a second for eight clients that never rest, once the JIT has warmed up."""

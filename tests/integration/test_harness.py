@@ -1,4 +1,4 @@
-"""The load generator and the probes count rightly, since the demo's and the benchmarks' figures are theirs."""
+"""The load generator and the probes count rightly, since published figures come from them."""
 
 import pytest
 
