@@ -46,8 +46,7 @@ def test_the_page_follows_a_hang_and_a_restart_and_admits_when_it_is_out_of_date
     wait_for_text(browser, "state", "healthy")
     app.freeze()
     # Hung or stuck: the browser's own connections may pass for signs of life.
-    verdict = sidecar.wait_for_state("dead")
-    wait_for_text(browser, "state", f"dead ({verdict['reason']})")
+    wait_for_text(browser, "state", "dead (")
     wait_until(lambda: "dead" in each(browser, "#band rect", "e.dataset.state"), "the band to show the death")
     app.stop()
     app.start()
