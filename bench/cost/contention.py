@@ -1,0 +1,129 @@
+"""Sharing one core with the example app while that is saturated."""
+
+import contextlib
+import json
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from statistics import fmean, median, stdev
+
+from bench.cost import report
+from bench.cost.report import Outcome, number
+from bench.cost.rig import ON_SERVER_CORE, Rig, flood, give_shares
+from bench.cost.watching import judging, probed
+from harness import kubelet
+from harness.node_app import NodeApp
+from harness.postgres import Postgres
+from harness.sidecar import Sidecar, run_command
+from harness.usage import Usage
+from tests.matrix.cgroup import Cgroup
+
+
+@dataclass(frozen=True)
+class CpuSettings:
+    request: float  # cores
+    limit: float | None
+
+    def __str__(self) -> str:
+        return f"{self.request * 1000:g}m, {f'{self.limit * 1000:g}m' if self.limit else 'none'}"
+
+    def apply(self, parent: Cgroup, name: str) -> Cgroup:
+        """Converts as the kubelet does."""
+        group = parent.child(name)
+        give_shares(group, max(2, int(self.request * 1024)))
+        group.cap(self.limit)
+        return group
+
+
+def _injected(guaranteed: bool) -> CpuSettings:
+    """Asks `inject` itself, so that the benchmark cannot drift from it."""
+    amounts = {"cpu": "1", "memory": "1Gi"}
+    app = {
+        "name": "app",
+        "image": "app",
+        "resources": {"requests": amounts, **({"limits": amounts} if guaranteed else {})},
+        "readinessProbe": {"httpGet": {"path": "/health", "port": 3000}},
+        "livenessProbe": {"httpGet": {"path": "/health", "port": 3000}},
+    }
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "app"}, "spec": {"containers": [app]}}
+    result = run_command("inject", "-", stdin=json.dumps(pod))
+    result.check_returncode()
+    resources = json.loads(result.stdout)["spec"]["initContainers"][0]["resources"]
+
+    def cores(kind: str) -> float | None:
+        text = str(resources.get(kind, {}).get("cpu", ""))
+        return (float(text[:-1]) / 1000 if text.endswith("m") else float(text)) if text else None
+
+    return CpuSettings(cores("requests") or 0, cores("limits"))
+
+
+@contextlib.contextmanager
+def _warm_app(rig: Rig, name: str) -> Iterator[NodeApp]:
+    group = CpuSettings(1, None).apply(rig.cgroup, name)
+    with Postgres() as postgres, NodeApp(postgres.url, prefix=group.wrap(ON_SERVER_CORE)) as app:
+        flood(f"http://127.0.0.1:{app.port}/", 3)
+        yield app
+
+
+def _livez_milliseconds(sidecar: Sidecar, app: NodeApp, seconds: int) -> list[float]:
+    livez = kubelet.http_get(sidecar.port, "/livez", sidecar.host)
+    # The period is no multiple of the scheduler's 100 ms, so that probes land in every part of it.
+    with kubelet.Prober(livez, period=0.073, timeout=10) as prober, ThreadPoolExecutor() as pool:
+        pool.submit(flood, f"http://127.0.0.1:{app.port}/", seconds).result()
+    if failures := [result.failure for result in prober.results if result.failure]:
+        raise RuntimeError(f"/livez failed: {failures}")
+    return [result.seconds * 1000 for result in prober.results]
+
+
+def latency(rig: Rig) -> Iterator[Outcome]:
+    rows, slowest = [], {}
+    with _warm_app(rig, "saturated") as app:
+        for quality in ("Burstable", "Guaranteed"):
+            settings = _injected(quality == "Guaranteed")
+            group = settings.apply(rig.cgroup, quality)
+            with Sidecar({"app.url": app.url}, prefix=group.wrap(ON_SERVER_CORE)) as sidecar, probed(sidecar):
+                cases = {"that app": _livez_milliseconds(sidecar, app, 2 * rig.rounds)}
+            with judging(rig, 10_000, group.wrap([])) as sidecar:
+                cases["10,000 connections"] = _livez_milliseconds(sidecar, app, rig.rounds)
+            for case, times in cases.items():
+                slowest[quality, case] = max(times)
+                rows.append(
+                    [quality, str(settings), case, str(len(times)), number(median(times)), number(max(times))]
+                )
+    report.table(["Pod", "CPU request, limit", "Watching", "Probes", "Median /livez, ms", "Slowest"], rows)
+    usual = max(time for (_, case), time in slowest.items() if case == "that app")
+    yield Outcome(
+        "Slowest `/livez`, the app saturating the same core",
+        "at most 50 ms",
+        f"{number(usual)} ms",
+        usual <= 50,
+    )
+    worst = max(slowest.values())
+    yield Outcome(
+        "The same, also judging 10,000 connections", "under 1 s", f"{number(worst)} ms", worst < 1000
+    )
+
+
+def throughput(rig: Rig) -> Iterator[Outcome]:
+    with _warm_app(rig, "measured") as app, Sidecar({"app.url": app.url}, prefix=ON_SERVER_CORE) as sidecar:
+        usage = Usage(sidecar.pid)
+
+        def pages_a_second(watched: bool) -> float:
+            (sidecar.thaw if watched else sidecar.freeze)()
+            return flood(f"http://127.0.0.1:{app.port}/", 1).per_second
+
+        with probed(sidecar):
+            before, started = usage.cpu_seconds(), time.monotonic()
+            losses = []
+            for _ in range(2 * rig.rounds):  # With, without, without, with: a steady drift cancels.
+                first, second, third, fourth = map(pages_a_second, (True, False, False, True))
+                losses.append(100 * (1 - (first + fourth) / (second + third)))
+            share = 100 * (usage.cpu_seconds() - before) / ((time.monotonic() - started) / 2)
+    loss, error = fmean(losses), stdev(losses) / len(losses) ** 0.5
+    yield Outcome(
+        "Cost to the app's throughput",
+        "within 1%",
+        f"{loss:+.1f}% (standard error {error:.1f}); the sidecar took {share:.2f}% of the core",
+        abs(loss) <= 1,
+    )

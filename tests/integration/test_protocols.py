@@ -1,0 +1,122 @@
+import subprocess
+
+import pytest
+
+from harness.certificates import self_signed
+from harness.ports import free_port
+from harness.waiting import wait_until
+from tests.integration.apps import FOLDER, Server, cause_of_death, script
+
+
+@pytest.fixture(scope="session")
+def go_program(tmp_path_factory):
+    program = tmp_path_factory.mktemp("go") / "tls_server"
+    subprocess.run(["go", "build", "-o", program, FOLDER / "tls_server.go"], check=True)
+    return program
+
+
+@pytest.fixture
+def tls(enter, go_program, tmp_path):
+    logs = {stream: enter((tmp_path / stream).open("wb")) for stream in ("stdout", "stderr")}
+    return enter(Server([go_program], *self_signed(tmp_path), **logs))
+
+
+@pytest.fixture
+def grpc(enter, tmp_path):
+    errors = enter((tmp_path / "stderr").open("wb"))
+    return enter(Server(script("grpc_server.py"), tmp_path / "not-serving", stderr=errors))
+
+
+@pytest.fixture
+def watch(start_sidecar):
+    return lambda url, settings=None: start_sidecar(None, {"app.url": url, **(settings or {})})
+
+
+def wait_for_lag_samples(sidecar, count):
+    wait_until(lambda: sidecar.metric("loop_lag_seconds_count") >= count, "lag samples")
+
+
+@pytest.mark.sanitized
+def test_https_takes_any_certificate_and_leaves_the_servers_error_log_empty(tls, watch, tmp_path):
+    sidecar = watch(f"https://127.0.0.1:{tls.port}/health", {"app.headers": "Host: shop.example"})
+    sidecar.wait_for_ready()
+    wait_for_lag_samples(sidecar, 4)
+    assert (tmp_path / "stdout").read_text().startswith("shop.example kube-probe/")
+    assert (tmp_path / "stderr").read_text() == ""
+    # The server does complain of a bare connection, so its silence means something.
+    watch(f"tcp://127.0.0.1:{tls.port}")
+    wait_until(lambda: "TLS handshake error" in (tmp_path / "stderr").read_text())
+
+
+def test_an_error_over_https_is_failing(tls, watch):
+    assert "500" in watch(f"https://127.0.0.1:{tls.port}/broken").wait_for_state("failing")["message"]
+
+
+def test_a_frozen_https_server_is_hung(tls, watch):
+    sidecar = watch(f"https://127.0.0.1:{tls.port}/health")
+    sidecar.wait_for_state("healthy")
+    tls.freeze()
+    assert cause_of_death(sidecar) == "hung"
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("scheme", ["https", "grpc"])
+def test_a_plain_http_server_fails_another_protocol_and_is_not_killed_for_it(enter, watch, scheme):
+    server = enter(Server(script("not_a_health_server.py")))
+    sidecar = watch(f"{scheme}://127.0.0.1:{server.port}/")
+    sidecar.wait_for_state("failing")
+    sidecar.stays_live(3)
+
+
+@pytest.mark.sanitized
+def test_grpc_passes_only_while_the_service_is_serving(grpc, watch, tmp_path):
+    sidecar = watch(f"grpc://127.0.0.1:{grpc.port}/shop")
+    sidecar.wait_for_ready()
+    (tmp_path / "not-serving").touch()
+    assert "NOT_SERVING" in sidecar.wait_for_state("failing")["message"]
+    assert sidecar.live() and not sidecar.ready()
+    (tmp_path / "not-serving").unlink()
+    sidecar.wait_for_ready()
+    wait_for_lag_samples(sidecar, 4)
+    assert (tmp_path / "stderr").read_text() == ""
+
+
+def test_grpc_with_no_service_asks_about_the_whole_server(grpc, watch, tmp_path):
+    (tmp_path / "not-serving").touch()
+    watch(f"grpc://127.0.0.1:{grpc.port}").wait_for_ready()
+
+
+def test_an_unknown_grpc_service_is_failing(grpc, watch):
+    sidecar = watch(f"grpc://127.0.0.1:{grpc.port}/warehouse")
+    sidecar.wait_for_state("failing")
+    assert sidecar.live() and not sidecar.ready()
+
+
+def test_a_frozen_grpc_server_is_hung(grpc, watch):
+    sidecar = watch(f"grpc://127.0.0.1:{grpc.port}/shop")
+    sidecar.wait_for_state("healthy")
+    grpc.freeze()
+    assert cause_of_death(sidecar) == "hung"
+
+
+@pytest.mark.sanitized
+def test_tcp_is_ready_while_the_port_is_open_and_sends_nothing(app, watch):
+    sidecar = watch(f"tcp://127.0.0.1:{app.port}")
+    sidecar.wait_for_ready()
+    sidecar.stays_live(3)
+    assert app.requests() == []
+    app.close_listener()
+    sidecar.wait_for_ready(False)
+
+
+def test_tcp_finds_the_hang_that_a_tcp_socket_probe_misses(app, watch):
+    sidecar = watch(f"tcp://127.0.0.1:{app.port}")
+    sidecar.wait_for_state("healthy")
+    app.freeze()
+    assert cause_of_death(sidecar) == "hung"
+
+
+def test_tcp_to_a_port_that_never_opens_is_gone_after_start_within(watch):
+    sidecar = watch(f"tcp://127.0.0.1:{free_port()}", {"liveness.start_within": "2s"})
+    assert not sidecar.ready()
+    assert cause_of_death(sidecar) == "gone"
