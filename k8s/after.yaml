@@ -96,7 +96,7 @@ spec:
             timeoutSeconds: 3
             periodSeconds: 5
             failureThreshold: 4
-            terminationGracePeriodSeconds: 5
+            terminationGracePeriodSeconds: 2
           resources:
             requests:
               cpu: 100m

@@ -13,24 +13,24 @@ namespace stillalive::manifest {
 namespace {
 
 // A frozen sidecar fails its liveness probe within 8 s and is gone 2 s later. The app's probe needs four
-// failures 5 s apart, so at least 15 s.
+// failures 5 s apart, so at least 15 s. Each null is filled in by new_sidecar.
 constexpr std::string_view pattern = R"(
-name: {name}
-image: stillalive:{version}
+name: null
+image: null
 imagePullPolicy: IfNotPresent
 restartPolicy: Always
 args: [run]
 env:
-- {{name: POD_IP, valueFrom: {{fieldRef: {{fieldPath: status.podIP}}}}}}
+- {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
 ports:
-- {{name: {name}, containerPort: {port}}}
+- {name: null, containerPort: null}
 startupProbe:
-  httpGet: {{path: /healthz, port: {port}}}
+  httpGet: {path: /healthz, port: null}
   periodSeconds: 1
   timeoutSeconds: 2
   failureThreshold: 30
 livenessProbe:
-  httpGet: {{path: /healthz, port: {port}}}
+  httpGet: {path: /healthz, port: null}
   periodSeconds: 3
   timeoutSeconds: 2
   failureThreshold: 2
@@ -41,8 +41,8 @@ securityContext:
   runAsGroup: 65532
   readOnlyRootFilesystem: true
   allowPrivilegeEscalation: false
-  capabilities: {{drop: [ALL]}}
-  seccompProfile: {{type: RuntimeDefault}}
+  capabilities: {drop: [ALL]}
+  seccompProfile: {type: RuntimeDefault}
 )";
 
 // The kubelet expands $(NAME) in arguments, and reads $$ as $.
@@ -124,8 +124,15 @@ int64_t allowance(const std::optional<Probe>& probe) { return probe ? probe->del
 }  // namespace
 
 Value new_sidecar(const Workload& workload, const std::string& name, int64_t port, bool native) {
-  Value sidecar = Value::parse(
-      fmt::format(pattern, fmt::arg("name", name), fmt::arg("version", version()), fmt::arg("port", port)));
+  static const Value blank = Value::parse(pattern);
+  Value sidecar = blank;
+  sidecar.set("name", Value::string(name));
+  sidecar.set("image", Value::string(fmt::format("stillalive:{}", version())));
+  Value& declared = sidecar.find("ports")->children.front();
+  declared.set("name", Value::string(name));
+  declared.set("containerPort", Value::number(port));
+  for (const auto* probe : {"startupProbe", "livenessProbe"})
+    sidecar.find(probe)->find("httpGet")->set("port", Value::number(port));
   if (!native) sidecar.erase("restartPolicy");
   if (Value resources = sidecar_resources(workload))
     sidecar.set("resources", std::move(resources), "securityContext");

@@ -29,10 +29,13 @@ Value::Value(const yaml::Node& node) : kind(node.kind), line(node.line), origin(
   literal = kind == Kind::scalar && node.style == yaml::Style::plain && may_be_literal(text);
   children.reserve(node.items.size() + node.entries.size());
   for (const auto* item : node.items) children.emplace_back(*item);
-  std::map<std::string_view, const yaml::Entry*> last;  // of a repeated key, as for kubectl
-  for (const auto& entry : node.entries) last[entry.key->text] = &entry;
+  // Of a repeated key the last counts, as for kubectl. Only a large map is worth an index.
+  std::map<std::string_view, const yaml::Entry*> last;
+  if (node.entries.size() > 16) {
+    for (const auto& entry : node.entries) last[entry.key->text] = &entry;
+  }
   for (const auto& entry : node.entries) {
-    if (last[entry.key->text] != &entry) continue;
+    if ((last.empty() ? node.find(entry.key->text) : last[entry.key->text]) != &entry) continue;
     Value& child = children.emplace_back(*entry.value);
     child.key = entry.key->text;
     child.line = entry.key->line;

@@ -11,7 +11,7 @@ namespace stillalive::manifest {
 using yaml::Kind;
 
 constexpr size_t largest_manifest = 64 << 20;
-constexpr yaml::Limits manifest_limits{.depth = 100, .nodes = 4'000'000, .expansion = 32'000'000};
+constexpr yaml::Limits manifest_limits{.depth = 100, .nodes = 8'000'000, .expansion = 32'000'000};
 
 // Why something that is valid YAML cannot be understood or changed safely. The run goes on without it.
 struct Refusal {

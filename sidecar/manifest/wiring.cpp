@@ -8,7 +8,7 @@ namespace {
 
 constexpr int64_t period = 5, timeout = 3, failures = 4;
 // A hung app never runs its SIGTERM handler, so it would hold the pod's whole grace period.
-constexpr int64_t grace_period = 5;
+constexpr int64_t grace_period = 2;
 
 bool asks(const Value& probe, int64_t port) { return probe["httpGet"]["port"].text == std::to_string(port); }
 

@@ -50,7 +50,10 @@ Source decode(std::string_view path, std::string bytes) {
     decode_utf16(std::string_view(bytes).substr(source.byte_order_mark ? 2 : 0), source);
   }
 
-  for (std::string_view rest = source.text; !rest.empty();) {
+  const auto is_ordinary = [](char byte) { return (byte >= ' ' && byte <= '~') || byte == '\n'; };
+  for (std::string_view rest = source.text;;) {
+    rest = {std::ranges::find_if_not(rest, is_ordinary), rest.end()};
+    if (rest.empty()) break;
     const size_t offset = source.text.size() - rest.size();
     const auto code = take_utf8(rest);
     if (!code) fail_at(source, offset, "not valid UTF-8; save the file as UTF-8");

@@ -172,7 +172,7 @@ BAD_FILES = {
     "helm template": ("{{- if .Values.on }}\nkind: Pod\n{{- end }}\n", 1),
     "quote is not closed": ('kind: Pod\nmetadata:\n  name: "p\nspec: {}\n', 3),
     "nested too deeply": ("a: 1\nb: " + "[" * 10_000, 2),
-    "aliases expand": (LAUGHS, 8),
+    "aliases expand": (LAUGHS, 9),
     "not a list of containers": ("kind: Pod\nspec:\n  containers:\n    name: app\n", 4),
     "not a manifest": ("chart not found\n", 1),
 }

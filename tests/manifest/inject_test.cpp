@@ -55,7 +55,7 @@ TEST_CASE("the probes go to the sidecar, and the sidecar asks what they asked") 
         Value::parse("{httpGet: {path: /readyz, port: 17070}, periodSeconds: 15}"));
   CHECK(app_of(text)["livenessProbe"] ==
         Value::parse("{httpGet: {path: /livez, port: 17070}, periodSeconds: 5, timeoutSeconds: 3, "
-                     "failureThreshold: 4, terminationGracePeriodSeconds: 5}"));
+                     "failureThreshold: 4, terminationGracePeriodSeconds: 2}"));
   CHECK_FALSE(spec_of(text).find("shareProcessNamespace"));
   CHECK_THAT(text, Contains("path: /readyz  # runs SELECT 1\n") && Contains("path: '/livez'\n") &&
                        Contains("# Only the app, for now.\n      containers:"));
@@ -176,6 +176,13 @@ TEST_CASE("paths and headers reach the sidecar as the text that they were") {
   CHECK(read_sidecar(container)->setting("app.headers") == "X: " + text);
   CHECK(read_sidecar(container)->setting("app.url") == "http://192.0.2.1:80/" + text);
   CHECK(documents(undo(injected)) == documents(pod(probe)));
+}
+
+TEST_CASE("of a repeated key the last counts, in a small map and in a large one") {
+  std::string entries = "livenessProbe: {httpGet: {port: 79}}, ";
+  const int others = GENERATE(0, 20);
+  for (int i = 0; i < others; ++i) entries += fmt::format("k{}: v, ", i);
+  CHECK(flags(sidecar_of(run(pod(entries + live)).text)) == "run --app.url=http://$(POD_IP):80/");
 }
 
 TEST_CASE("the pod keeps its QoS class") {
