@@ -1,3 +1,4 @@
+include(CheckLinkerFlag)
 include(CheckPIESupported)
 check_pie_supported()
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -22,4 +23,8 @@ elseif(CMAKE_BUILD_TYPE STREQUAL Release)
     -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3)
   add_link_options(-static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed,--exclude-libs,ALL
     LINKER:-z,relro,-z,now,-z,noexecstack)
+  check_linker_flag(CXX LINKER:--fatal-warnings,-z,pack-relative-relocs PACKS_RELOCATIONS)
+  if(PACKS_RELOCATIONS)
+    add_link_options(LINKER:-z,pack-relative-relocs)
+  endif()
 endif()

@@ -1,5 +1,7 @@
 #include "observe/lag_sampler.hpp"
 
+#include <utility>
+
 namespace stillalive {
 
 LagSampler::LagSampler(Network& network, Histogram& histogram, std::function<void(Answer::Kind)> on_change)
@@ -44,9 +46,11 @@ void LagSampler::finish(const Answer& answer, bool is_sample) {
   on_change_(answer.kind);
 }
 
-void LagSampler::drop_older_than(Time asked) {
+void LagSampler::note_overtaken(Time asked) {
+  if (asked - overtaken_at_ < 1s) return;
+  const Time overtaken_before = std::exchange(overtaken_at_, asked);
   for (Poller* poller : {&canary_, &url_}) {
-    if (!poller->is_waiting() || poller->began() > asked - 1s) continue;
+    if (!poller->is_waiting() || poller->began() > overtaken_before) continue;
     poller->stop();
     if (poller == &url_ || canary_measures_) window_.drop_sample();
   }

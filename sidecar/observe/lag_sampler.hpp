@@ -17,8 +17,9 @@ class LagSampler {
   // settings say, as a sign of life.
   Time poll(const Settings& settings, bool late, Time now);
 
-  // A health request made at `asked` was answered in good time, so anything older was lost.
-  void drop_older_than(Time asked);
+  // A health request made at `asked` was answered in good time. A sample that this happens to twice, a second
+  // apart, was lost.
+  void note_overtaken(Time asked);
   // The sidecar was frozen, or the app replaced: what is under way would not measure the app.
   void stop();
 
@@ -33,6 +34,7 @@ class LagSampler {
   Poller canary_, url_;
   bool canary_measures_ = false;
   LagWindow window_;
+  Time overtaken_at_;
   std::minstd_rand random_;
   int percent_of_interval_ = 100;
 };

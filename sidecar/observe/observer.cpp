@@ -64,17 +64,17 @@ void Observer::on_answer(Answer answer) {
   last_answer_at_ = Clock::now();
   const bool in_time = answer.took < settings_->limits.patience();
   if (in_time && answer.kind == Answer::Kind::pass && settings_->app_url->scheme != Scheme::tcp) {
-    lag_.drop_older_than(last_answer_at_ - answer.took);
+    lag_.note_overtaken(last_answer_at_ - answer.took);
   }
   // So that an answer is credited to the listener that gave it.
-  if (state_ != State::healthy || answer.kind != Answer::Kind::pass) next_listeners_ = {};
+  next_listeners_ = {};
   news_.answer = std::move(answer);
   on_news_();
 }
 
 void Observer::look_at_listeners(Time now) {
   const auto before = std::exchange(listeners_, sockets_.listeners(settings_->app_url->server.port));
-  next_listeners_ = now + settings_->limits.period();
+  next_listeners_ = now + settings_->limits.period() * (state_ == State::healthy ? 6 : 1);
   if (!listeners_ && !std::exchange(said_no_sockets_, true)) {
     log::warn(
         "no socket evidence: sock_diag is refused or too old here, so only liveness.stuck_after applies");
@@ -97,9 +97,10 @@ void Observer::sample_sockets(Time now) {
   const PortMap ports{settings.app_url->server.port, settings.app_ports, settings.dependency_ports,
                       settings.listen.port};
   const Duration cpu_before = thread_cpu_time();
-  news_.sockets =
+  auto dump =
       sockets_.sample(ports, network_.own_sockets, requests_.late_ports(settings.limits.patience(), now));
-  request_queued_ = news_.sockets && news_.sockets->request_queued;
+  request_queued_ = dump && dump->youngest_is_queued;
+  if (dump) news_.sockets = std::move(dump->sample);
   // With very many connections, look less often: a dump takes at most a hundredth of a core.
   const Duration period = settings.limits.period();
   next_sample_ = now + std::clamp((thread_cpu_time() - cpu_before) * 100, period,
@@ -119,12 +120,14 @@ void Observer::look_at_process(Time now) {
 
 Observation Observer::observe(bool wants_sockets, Time now) {
   const Limits& limits = settings_->limits;
+  const bool is_first = last_observed_ == Time();  // no probe is answered until it is over, so no dump yet
   const bool was_frozen = now - std::exchange(last_observed_, now) > limits.period() * 2;
   if (was_frozen) lag_.stop();
 
   const bool late = waited(now) >= limits.patience();
   const bool turned_late = !std::exchange(has_sampled_late_, late) && late && state_ == State::healthy;
-  const bool samples = news_.slots || (wants_sockets && (turned_late || next_sample_.value_or(now) <= now));
+  const bool samples =
+      news_.slots || (wants_sockets && !is_first && (turned_late || next_sample_.value_or(now) <= now));
   if (samples || next_listeners_ <= now) look_at_listeners(now);
   if (samples) sample_sockets(now);
   if (!wants_sockets) {

@@ -41,6 +41,17 @@ Listeners listeners_on(uint16_t port, const std::vector<KernelSocket>& sockets) 
   return listeners;
 }
 
+bool is_queued(uint16_t our_port, uint16_t app_port, const std::vector<KernelSocket>& sockets) {
+  return std::ranges::any_of(sockets, [&](const KernelSocket& entry) {
+    if (!entry.within_pod) return false;
+    if (entry.local_port == app_port && entry.remote_port == our_port) return entry.unaccepted;
+    // A full queue drops our SYN, or the packet that ends the handshake; then the request is never
+    // acknowledged.
+    return entry.local_port == our_port && entry.remote_port == app_port &&
+           (entry.socket.phase == Socket::Phase::connecting || entry.socket.unacknowledged > 0);
+  });
+}
+
 }  // namespace
 
 bool SocketWatch::dump_family(uint8_t family, uint32_t states, std::vector<KernelSocket>& sockets) {
@@ -92,8 +103,8 @@ std::optional<std::vector<KernelSocket>> SocketWatch::take_closings() {
   return std::nullopt;
 }
 
-std::optional<SocketSample> SocketWatch::sample(const PortMap& ports, const OwnSockets& own,
-                                                const std::vector<uint16_t>& late_ports) {
+std::optional<SocketWatch::Dump> SocketWatch::sample(const PortMap& ports, const OwnSockets& own,
+                                                     const std::vector<uint16_t>& late_ports) {
   const auto open = dump(listening | connected);
   const auto after = open ? listeners(ports.app) : std::nullopt;
   if (!after) return std::nullopt;
@@ -106,16 +117,8 @@ std::optional<SocketSample> SocketWatch::sample(const PortMap& ports, const OwnS
                       .queue_before = listeners_on(ports.app, *open).queue_length,
                       .queue_after = after->queue_length};
   if (closed) sample.closed = roles.sort_closed(*closed);
-  const auto is_late = [&](uint16_t port) { return std::ranges::count(late_ports, port) > 0; };
-  sample.request_queued = std::ranges::any_of(*open, [&](const KernelSocket& entry) {
-    // A full queue drops our SYN, or the packet that ends the handshake, and then the request is never
-    // confirmed.
-    const bool kept_out = entry.socket.phase == Socket::Phase::connecting || entry.socket.unacknowledged > 0;
-    return entry.within_pod &&
-           ((entry.unaccepted && entry.local_port == ports.app && is_late(entry.remote_port)) ||
-            (kept_out && entry.remote_port == ports.app && is_late(entry.local_port)));
-  });
-  return sample;
+  sample.request_queued = !late_ports.empty() && is_queued(late_ports.front(), ports.app, *open);
+  return Dump{std::move(sample), !late_ports.empty() && is_queued(late_ports.back(), ports.app, *open)};
 }
 
 }  // namespace stillalive

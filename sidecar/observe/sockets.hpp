@@ -11,10 +11,15 @@ class SocketWatch {
  public:
   std::optional<Listeners> listeners(uint16_t port);
 
-  // `late_ports` are the local ports of our late requests. From the first sample until rest(), the kernel
-  // also reports each socket that closes.
-  std::optional<SocketSample> sample(const PortMap& ports, const OwnSockets& own,
-                                     const std::vector<uint16_t>& late_ports);
+  struct Dump {
+    SocketSample sample;
+    bool youngest_is_queued = false;
+  };
+
+  // `late_ports` are the local ports of our late requests, oldest first. From the first sample until rest(),
+  // the kernel also reports each socket that closes.
+  std::optional<Dump> sample(const PortMap& ports, const OwnSockets& own,
+                             const std::vector<uint16_t>& late_ports);
   void rest() { closings_ = Descriptor(); }
 
  private:

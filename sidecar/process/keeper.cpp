@@ -1,5 +1,6 @@
 #include "process/keeper.hpp"
 
+#include <link.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -7,6 +8,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <span>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -21,6 +23,22 @@ constexpr int looks_unwatched = 25;  // five seconds; /livez passes meanwhile
 constexpr int looks_to_stop = 15;
 
 bool catch_up(uint64_t& seen, uint64_t now) { return std::exchange(seen, now) != now; }
+
+// Reading the settings touched code, in libpq too, that the keeper never runs again. What it does run comes
+// back from the page cache.
+void release_code_pages() {
+  const auto release = [](dl_phdr_info* object, size_t, void*) {
+    for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+      if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
+      const uintptr_t start = object->dlpi_addr + segment.p_vaddr;
+      const uintptr_t slack = start % static_cast<uintptr_t>(::getpagesize());
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
+      ::madvise(reinterpret_cast<void*>(start - slack), segment.p_memsz + slack, MADV_DONTNEED);
+    }
+    return 0;
+  };
+  ::dl_iterate_phdr(release, nullptr);
+}
 
 class Keeper {
  public:
@@ -56,7 +74,7 @@ class Keeper {
     wedged_ = false;
     const pid_t keeper = ::getpid();
     worker_ = ::fork();
-    if (worker_ != 0) return;
+    if (worker_ != 0) return release_code_pages();
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (::getppid() == keeper) work(handover_);
     ::_exit(1);

@@ -29,8 +29,9 @@ bool Caller::answer(Routes& routes, const Report& report, Time now) {
   }
   const Response response =
       request_->refusal != 0 ? refusal(request_->refusal) : routes.respond(target, report, now, timed_out);
-  unsent_ = write_response(response, request_->head_only, request_->keep_alive);
+  write_response(response, request_->head_only, request_->keep_alive, unsent_);
   closing_ = !request_->keep_alive;
+  refused_ = request_->refusal != 0;
   request_ = nullptr;
   probe_arrived_.reset();
   deadline_ = now + time_to_send;
@@ -43,11 +44,11 @@ Caller::Needs Caller::send() {
       ::send(socket(), unsent_.data(), unsent_.size(), MSG_NOSIGNAL | (closing_ ? MSG_MORE : 0));
   if (sent < 0) return errno == EAGAIN ? Needs::output_room : Needs::nothing;
   if (!unsent_.erase(0, static_cast<size_t>(sent)).empty()) return Needs::output_room;
+  if (unsent_.capacity() > 1024) unsent_.shrink_to_fit();
   if (closing_) {
-    ::shutdown(socket(), SHUT_WR);  // with bytes unread, a bare close would reset the answer away
+    if (refused_ || !unread_.empty()) ::shutdown(socket(), SHUT_WR);  // or the close resets the answer away
     return Needs::nothing;
   }
-  unsent_.shrink_to_fit();
   idle_ = true;
   deadline_ += time_to_idle - time_to_send;
   return Needs::input;

@@ -31,7 +31,7 @@ class Caller {
   const RequestParser::Request* request_ = nullptr;  // read, and not yet answered
   std::optional<Time> probe_arrived_;
   std::string unread_, unsent_;
-  bool closing_ = false, idle_ = false;
+  bool closing_ = false, refused_ = false, idle_ = false;
   Time deadline_;
 };
 

@@ -11,15 +11,15 @@ namespace {
 
 constexpr std::array<std::string_view, 6> paths{"/livez", "/readyz", "/healthz", "/status", "/metrics", "/"};
 
-std::string_view phrase(int status) {
+std::string_view status_line(int status) {
   switch (status) {
-    case 200: return "OK";
-    case 404: return "Not Found";
-    case 405: return "Method Not Allowed";
-    case 413: return "Content Too Large";
-    case 431: return "Request Header Fields Too Large";
-    case 503: return "Service Unavailable";
-    default: return "Bad Request";
+    case 200: return "200 OK";
+    case 404: return "404 Not Found";
+    case 405: return "405 Method Not Allowed";
+    case 413: return "413 Content Too Large";
+    case 431: return "431 Request Header Fields Too Large";
+    case 503: return "503 Service Unavailable";
+    default: return "400 Bad Request";
   }
 }
 
@@ -72,15 +72,17 @@ Response Routes::respond(const Target& target, const Report& report, Time now, b
   return refusal(404);
 }
 
-Response refusal(int status) { return {status, fmt::format("{}\n", phrase(status))}; }
+Response refusal(int status) { return {status, fmt::format("{}\n", status_line(status))}; }
 
-std::string write_response(const Response& response, bool head_only, bool keep_alive) {
-  return fmt::format(
-      "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nCache-Control: no-store\r\n"
-      "X-Content-Type-Options: nosniff\r\n{}{}\r\n{}",
-      response.status, phrase(response.status), response.content_type, response.body.size(),
-      response.status == 405 ? "Allow: GET, HEAD\r\n" : "", keep_alive ? "" : "Connection: close\r\n",
-      head_only ? std::string_view() : response.body);
+void write_response(const Response& response, bool head_only, bool keep_alive, std::string& out) {
+  out.reserve(200 + response.body.size());
+  out.append("HTTP/1.1 ").append(status_line(response.status));
+  out.append("\r\nContent-Type: ").append(response.content_type);
+  out.append("\r\nContent-Length: ").append(std::to_string(response.body.size()));
+  out.append("\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n");
+  if (response.status == 405) out.append("Allow: GET, HEAD\r\n");
+  out.append(keep_alive ? "\r\n" : "Connection: close\r\n\r\n");
+  if (!head_only) out.append(response.body);
 }
 
 }  // namespace stillalive

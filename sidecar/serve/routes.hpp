@@ -41,6 +41,6 @@ class Routes {
 };
 
 Response refusal(int status);
-std::string write_response(const Response& response, bool head_only, bool keep_alive);
+void write_response(const Response& response, bool head_only, bool keep_alive, std::string& out);
 
 }  // namespace stillalive

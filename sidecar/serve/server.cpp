@@ -4,6 +4,10 @@
 #include <sys/resource.h>
 
 #include <list>
+#include <thread>
+#include <utility>
+
+#include <boost/asio/executor_work_guard.hpp>
 
 #include "io/asio.hpp"
 #include "serve/caller.hpp"
@@ -31,17 +35,33 @@ class Server::Desk {
         routes_(board),
         ask_app_(std::move(ask_app)),
         turns_(turns) {
+    ::fcntl(listener, F_SETFL, O_NONBLOCK);  // the worker before may have left it blocking
     keep_spares();
-    await_callers();
+  }
+
+  // With no other caller to attend to, sleeping in accept() costs a third of the calls that epoll does.
+  [[noreturn]] void run() {
+    const auto never_idle = asio::make_work_guard(context);
+    for (;;) {
+      if (visits_.empty() && !awaiting_callers_) {
+        set_blocking(true);
+        accept();
+      } else {
+        await_callers();
+        context.run_one();
+      }
+    }
   }
 
   void resume_probes() {
+    notified = false;
     for (const auto& visit : std::vector(visits_.begin(), visits_.end())) {
       if (visit->caller->awaits_readiness()) advance(visit);
     }
   }
 
   asio::io_context context{1};
+  std::atomic<bool> notified = false;
 
  private:
   // A caller that could not be served on the spot.
@@ -58,23 +78,29 @@ class Server::Desk {
     std::list<std::shared_ptr<Visit>>::iterator place;
   };
 
-  void await_callers() {
-    listener_.async_wait(Waitable::wait_read, [this](ErrorCode) { accept(); });
+  void set_blocking(bool blocking) {
+    if (std::exchange(blocking_, blocking) == blocking) return;
+    ::fcntl(listener_.native_handle(), F_SETFL, blocking ? 0 : O_NONBLOCK);
   }
 
-  // One at a time: the next wait is over at once if there are more.
+  void await_callers() {
+    if (std::exchange(awaiting_callers_, true)) return;
+    set_blocking(false);
+    listener_.async_wait(Waitable::wait_read, [this](ErrorCode) {
+      awaiting_callers_ = false;
+      accept();
+    });
+  }
+
   void accept() {
-    ++turns_;
     Descriptor socket(::accept4(listener_.native_handle(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (socket) {
+      ++turns_;
       greet(std::move(socket));
       keep_spares();
-    } else if (errno != EAGAIN && errno != ECONNABORTED && !free_a_descriptor()) {
-      pause_.expires_after(20ms);
-      pause_.async_wait([this](ErrorCode) { accept(); });
-      return;
+    } else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED && !free_a_descriptor()) {
+      std::this_thread::sleep_for(20ms);  // there is no caller whom this could delay
     }
-    await_callers();
   }
 
   void keep_spares() {
@@ -154,7 +180,7 @@ class Server::Desk {
   }
 
   Waitable listener_;
-  Timer pause_{context};
+  bool awaiting_callers_ = false, blocking_ = false;
   Noticeboard& board_;
   Routes routes_;
   std::function<void()> ask_app_;
@@ -168,10 +194,10 @@ Server::Server(int listener, Noticeboard& board, std::function<void()> ask_app, 
 
 Server::~Server() = default;
 
-void Server::run() { desk_->context.run(); }
+void Server::run() { desk_->run(); }
 
 void Server::notify() {
-  asio::post(desk_->context, [this] { desk_->resume_probes(); });
+  if (!desk_->notified.exchange(true)) asio::post(desk_->context, [this] { desk_->resume_probes(); });
 }
 
 }  // namespace stillalive

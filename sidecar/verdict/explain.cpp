@@ -33,6 +33,14 @@ std::string describe(const Countdown& clock, const Evidence& evidence) {
   return {};
 }
 
+std::string describe_lateness(std::optional<Duration> late, Duration budget) {
+  if (!late) return "no health request answered yet";
+  if (*late < budget)
+    return fmt::format("health request late, at the end of its {} budget", write_duration(budget));
+  return fmt::format("health request {} late (budget {})", stillalive::describe(*late),
+                     write_duration(budget));
+}
+
 }  // namespace
 
 std::string describe(const Answer& answer) {
@@ -51,9 +59,7 @@ std::string describe(const Traffic& traffic) {
 std::string explain(const Verdict& verdict, const Limits& limits) {
   const Evidence& evidence = verdict.evidence;
   const std::string budget = write_duration(limits.budget);
-  const std::string late =
-      evidence.late ? fmt::format("health request {} late (budget {})", describe(*evidence.late), budget)
-                    : "no health request answered yet";
+  const std::string late = describe_lateness(evidence.late, limits.budget);
   const std::string clock = verdict.countdown ? describe(*verdict.countdown, evidence) : "";
   const std::string but_clock = clock.empty() ? "" : "; " + clock;
   const std::string answer =
@@ -75,7 +81,9 @@ std::string explain(const Verdict& verdict, const Limits& limits) {
                            write_duration(*limits.max_lag));
       }
       return fmt::format("{}, but {}; not restarting", late,
-                         evidence.progress.empty() ? "it made progress" : evidence.progress);
+                         evidence.traffic.progress() ? describe(evidence.traffic)
+                         : evidence.progress.empty() ? "it made progress"
+                                                     : evidence.progress);
     case State::waiting: return fmt::format("{}, but {}; not restarting", late, evidence.blame);
     case State::stalled:
       return fmt::format("{}{}{}", late, but_clock,

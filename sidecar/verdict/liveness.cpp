@@ -118,7 +118,7 @@ void Liveness::follow_answer(const Answer& answer, const Limits& limits) {
   verdict_.evidence.last_answer = describe(answer);
   if (refused || answer.kind == Kind::unasked) return;
 
-  note_progress("it answered a health request");
+  note_progress("its last health request was answered");
   app.progressed_while_late = answer.took >= limits.patience();
   app.since_answer = answer.took;
   app.has_passed = app.has_passed || answer.kind == Kind::pass;

@@ -39,7 +39,7 @@ struct SocketSample {
   std::optional<std::vector<Socket>> closed;
   // The accept queue on either side of the dump, so that an arrival during it cannot pass for movement.
   uint32_t queue_before = 0, queue_after = 0;
-  bool request_queued = false;  // a late request of ours has not been accepted
+  bool request_queued = false;  // our oldest request is late, and has not been accepted
 };
 
 // On app.url's port.

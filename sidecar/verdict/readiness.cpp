@@ -16,7 +16,8 @@ DrainDecision Readiness::decide(const Verdict& verdict, DatabaseHealth database,
                                  .busy = state == State::busy,
                                  .was_ready = memory_.has_been_ready,
                                  .lag = verdict.evidence.lag,
-                                 .backlog = verdict.evidence.traffic.backlog},
+                                 .backlog = verdict.evidence.traffic.backlog,
+                                 .kept_alive_answers = verdict.evidence.traffic.kept_alive_answers},
                                 peers, now);
   }
   switch (limits.on_database_outage) {

@@ -13,6 +13,9 @@ using Phase = Socket::Phase;
 constexpr Duration tick = 10ms;
 constexpr Duration longest_delayed_ack = 250ms;
 
+// On a loaded node, the report of a close can trail the socket's going by seconds.
+constexpr int samples_remembered = 6;
+
 bool holds_request(const Socket& socket) {
   return socket.unread > 0 ||
          (socket.received > 0 && (socket.written == 0 || socket.since_received < socket.since_sent));
@@ -47,7 +50,8 @@ TrafficTracker::Known TrafficTracker::follow_client(const Socket& socket, const 
                                                     Traffic& traffic) const {
   const Known past = before != nullptr ? *before : Known{};
   Known known{.answered = past.answered, .holds_request = holds_request(socket)};
-  known.samples_departed = past.samples_departed + (socket.phase == Phase::peer_closed ? 1 : 0);
+  known.samples_abandoned = past.samples_abandoned + (socket.phase == Phase::peer_closed ? 1 : 0);
+  known.in_hand = known.holds_request && socket.unread == 0 && socket.phase == Phase::open;
   if (!traffic.compared) {
     const bool owes_answer = known.holds_request || socket.since_received == socket.since_sent;
     known.answered = owes_answer ? 0 : socket.read();
@@ -57,7 +61,9 @@ TrafficTracker::Known TrafficTracker::follow_client(const Socket& socket, const 
   const bool downloading =
       before != nullptr && socket.unsent > 0 && socket.written - socket.unacknowledged > past.acknowledged;
   if (socket.written > past.written) {
-    if (socket.read() > past.answered || downloading) ++traffic.answers;
+    const int answers = socket.read() > past.answered || downloading ? 1 : 0;
+    traffic.answers += answers;
+    if (socket.phase == Phase::open) traffic.kept_alive_answers += answers;
     known.answered = socket.read();
   }
   const bool uploading = past.read > past.answered && socket.read() > past.read;
@@ -79,29 +85,33 @@ void TrafficTracker::note_closed(const Socket& socket, Time now, Traffic& traffi
     case Role::client: break;
   }
   if (socket.written > past.written && socket.received > past.answered) {
-    if (before != nullptr || socket.since_sent <= traffic.window + tick) ++traffic.answers;
+    if (before != nullptr || socket.since_sent <= now - first_sample_ + tick) ++traffic.answers;
     return;
   }
   // A live loop with dead handlers closes as soon as a client leaves. Closing long after is work on a
-  // backlog. A connection that was reset shows in no dump, so its age tells how long ago that was.
-  const bool reset_long_ago = before == nullptr && sample_before_last_ && socket.received > 0 &&
-                              socket.since_received > now - *sample_before_last_ + tick;
-  if ((past.holds_request && past.samples_departed >= 2) || reset_long_ago) ++traffic.cleared;
+  // backlog. A connection that was reset has no last acknowledgement, and shows in no dump.
+  const bool was_reset = socket.received > 0 && socket.since_acknowledged + tick >= socket.since_received;
+  const bool missed_twice =
+      before != nullptr ? past.samples_missing >= 2
+                        : sample_before_last_ && socket.since_received > now - *sample_before_last_ + tick;
+  const bool unanswered = before != nullptr ? past.holds_request : socket.written == 0;
+  if (unanswered && (past.samples_abandoned >= 2 || (was_reset && missed_twice))) ++traffic.cleared;
 }
 
 Traffic TrafficTracker::compare(const SocketSample& sample, Time now, Duration since_answer) {
   Traffic traffic{.compared = last_sample_.has_value(), .window = now - last_sample_.value_or(now)};
+  if (!traffic.compared) first_sample_ = now;
   if (traffic.compared && sample.closed) {
     for (const Socket& socket : *sample.closed) note_closed(socket, now, traffic);
   }
 
   std::vector<Known> next;
   next.reserve(sample.open.size());
-  std::vector<bool> still_open(known_.size());
+  std::vector<bool> accounted_for(known_.size());
   int64_t arrivals = 0;
   for (const Socket& socket : sample.open) {
     const Known* before = find(socket.id);
-    if (before != nullptr) still_open[static_cast<size_t>(before - known_.data())] = true;
+    if (before != nullptr) accounted_for[static_cast<size_t>(before - known_.data())] = true;
     if (socket.queued && before == nullptr) ++arrivals;
     Known known;
     if (socket.role == Role::client) {
@@ -120,13 +130,19 @@ Traffic TrafficTracker::compare(const SocketSample& sample, Time now, Duration s
     next.push_back(known);
   }
 
-  // The report of a close can trail the dump, so a socket is remembered for one more sample.
+  if (sample.closed) {
+    for (const Socket& socket : *sample.closed) {
+      if (const Known* before = find(socket.id))
+        accounted_for[static_cast<size_t>(before - known_.data())] = true;
+    }
+  }
   for (size_t i = 0; i < known_.size(); ++i) {
     Known known = known_[i];
-    if (still_open[i] || known.missing) continue;
-    if (!sample.closed && known.holds_request) ++traffic.cleared;  // no telling who closed it: doubt
-    known.missing = true;
-    ++known.samples_departed;
+    if (accounted_for[i] || known.samples_missing == samples_remembered) continue;
+    if (known.samples_missing++ == 0) {
+      if (!sample.closed && known.holds_request) ++traffic.cleared;  // no telling who closed it: doubt
+      if (known.in_hand) traffic.transferring = true;  // answered, most likely: the report will say
+    }
     next.push_back(known);
   }
   if (request_queued_) {

@@ -14,8 +14,9 @@ struct Traffic {
 
   // Progress.
   int answers = 0;
-  int cleared = 0;   // requests whose clients had left, which the app got round to
-  int accepted = 0;  // from the queue in which our request waits
+  int kept_alive_answers = 0;  // those of them on connections that are still open
+  int cleared = 0;             // requests whose clients had left, which the app got round to
+  int accepted = 0;            // from the queue in which our request waits
 
   // Signs of life.
   bool transferring = false;  // an upload being read, or a download that its client is still taking
@@ -43,8 +44,8 @@ class TrafficTracker {
     uint64_t read = 0, written = 0, acknowledged = 0;
     uint64_t answered = 0;  // `read` when the socket last wrote
     bool holds_request = false;
-    bool missing = false;
-    int samples_departed = 0;  // in a row, in which its client had left
+    bool in_hand = false;  // the app has read that request, and the client still waits
+    int samples_abandoned = 0, samples_missing = 0;
   };
 
   const Known* find(uint64_t id) const;
@@ -53,6 +54,7 @@ class TrafficTracker {
 
   std::vector<Known> known_;  // by id
   std::optional<Time> last_sample_, sample_before_last_;
+  Time first_sample_;
   uint32_t queue_before_ = 0;
   bool request_queued_ = false;
 };

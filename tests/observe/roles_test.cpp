@@ -1,0 +1,48 @@
+#include "observe/roles.hpp"
+
+#include <catch2/catch.hpp>
+
+namespace stillalive {
+namespace {
+
+using Role = Socket::Role;
+constexpr uint32_t app_user = 1000;
+
+std::optional<Role> role_of(const KernelSocket& socket) {
+  const PortMap ports{.app = 3000, .other_app = {9090}, .dependencies = {5432}, .sidecar = 17070};
+  OwnSockets::List own;
+  own.add({40000, 3000});
+  own.add({40001, 0});
+  const std::vector<KernelSocket> dump{{.local_port = 3000, .user = app_user, .listening = true},
+                                       {.local_port = 8080, .user = app_user, .listening = true}};
+  const auto sorted = Roles(ports, own, dump).sort_open({socket});
+  return sorted.empty() ? std::nullopt : std::optional(sorted.front().role);
+}
+
+KernelSocket between(uint16_t local, uint16_t remote, bool within_pod = false, uint32_t user = app_user) {
+  return {.local_port = local, .remote_port = remote, .user = user, .within_pod = within_pod};
+}
+
+TEST_CASE("sockets on the app's ports are its clients', unless they are the sidecar's") {
+  CHECK(role_of(between(3000, 50000)) == Role::client);
+  CHECK(role_of(between(9090, 50000, true)) == Role::client);
+  CHECK(role_of(between(3000, 40000, true)) == Role::own);
+  CHECK(role_of(between(3000, 40000)) == Role::client);
+}
+
+TEST_CASE("outbound sockets are the app's calls, to a dependency or anything else") {
+  CHECK(role_of(between(50000, 5432)) == Role::dependency);
+  CHECK(role_of(between(40000, 5432)) == Role::dependency);
+  CHECK(role_of(between(50000, 3000)) == Role::outbound);
+}
+
+TEST_CASE("a proxy in the pod and the sidecar's own database check are no evidence") {
+  CHECK_FALSE(role_of(between(8080, 50000)));
+  CHECK_FALSE(role_of(between(50000, 3000, true)));
+  CHECK_FALSE(role_of(between(50000, 17070, true)));
+  CHECK_FALSE(role_of(between(50000, 15012, false, 1337)));
+  CHECK_FALSE(role_of(between(40001, 5432)));
+}
+
+}  // namespace
+}  // namespace stillalive
