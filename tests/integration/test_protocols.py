@@ -9,9 +9,12 @@ from tests.integration.apps import FOLDER, Server, cause_of_death, script
 
 
 @pytest.fixture(scope="session")
-def go_program(tmp_path_factory):
-    program = tmp_path_factory.mktemp("go") / "tls_server"
-    subprocess.run(["go", "build", "-o", program, FOLDER / "tls_server.go"], check=True)
+def go_program(tmp_path_factory, worker_id):
+    """Built once for all of xdist's workers: Go does nothing for a program that is up to date."""
+    base = tmp_path_factory.getbasetemp()
+    program = (base if worker_id == "master" else base.parent) / "tls_server"
+    build = ["go", "build", "-ldflags=-s -w", "-o", program, FOLDER / "tls_server.go"]
+    subprocess.run(["flock", program.with_suffix(".lock"), *build], check=True)
     return program
 
 

@@ -1,0 +1,12 @@
+add_library(fuzz_targets OBJECT targets.cpp)
+target_link_libraries(fuzz_targets PUBLIC sidecar_protocol sidecar_settings sidecar_manifest)
+
+if(STILLALIVE_SANITIZE MATCHES fuzzer)
+  add_executable(fuzzer fuzzer.cpp)
+  target_link_libraries(fuzzer PRIVATE fuzz_targets -fsanitize=fuzzer)
+else()
+  add_executable(fuzz_test replay_test.cpp)
+  target_link_libraries(fuzz_test PRIVATE fuzz_targets Catch2::Catch2WithMain)
+  target_compile_definitions(fuzz_test PRIVATE CORPUS_DIR="${CMAKE_CURRENT_SOURCE_DIR}/corpus")
+  add_test(NAME fuzz_corpus COMMAND fuzz_test)
+endif()
