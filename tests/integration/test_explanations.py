@@ -40,11 +40,12 @@ def test_each_change_of_state_is_one_json_line(app, start_sidecar):
     assert all(datetime.fromisoformat(line["time"]) and line["level"] and line["message"] for line in lines)
 
 
-def test_a_busy_line_gives_the_lateness_and_the_progress(app, sidecar):
+def test_a_busy_line_gives_the_budget_and_the_progress(app, sidecar):
     app.answer(http_reply(then="keep"))
     with BackgroundLoad(Load(app.port, 20, 60, keep_alive=True)):
         app.answer(NO_ANSWER, path="/health")
-        assert re.search(f"{DURATION} late.*not restarting", sidecar.wait_for_log(r" busy: .*\d+ answers? "))
+        line = sidecar.wait_for_log(r" busy: .*\d+ answers? sent")
+    assert re.search(f"late.*800ms.* in the last (second|{DURATION}); not restarting", line)
 
 
 def test_a_death_is_logged_with_its_reason_duration_and_limit(app, sidecar):
