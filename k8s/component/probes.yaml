@@ -12,4 +12,4 @@
     timeoutSeconds: 3
     periodSeconds: 5
     failureThreshold: 4
-    terminationGracePeriodSeconds: 5
+    terminationGracePeriodSeconds: 2

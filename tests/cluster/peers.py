@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import copy
 import itertools
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -44,8 +45,8 @@ class Cell:
             documents.append(slow)
         return documents
 
-    def traffic(self, address, capacity, seconds):
-        rate = self.share * capacity * (self.replicas - (self.load == "slow"))
+    def traffic(self, address, seconds):
+        rate = self.share * shop.POD_CAPACITY * (self.replicas - (self.load == "slow"))
         kept = self.connections == "kept-alive"
         return shop.traffic(
             address,
@@ -57,18 +58,20 @@ class Cell:
         )
 
 
-def run_arm(cell, arm, capacity, seconds, together):
+def run_arm(cell, arm, seconds, together):
     with contextlib.ExitStack() as stack:
         stack.callback(together.abort)  # So that a failure does not leave the others waiting.
         namespace = stack.enter_context(Namespace("peers"))
         namespace.apply(*shop.surroundings(), *cell.manifests(arm))
         for pod in namespace.wait_for_ready(cell.replicas):
             namespace.wait_until(pod.serves, "the app")  # Without probes, ready says nothing.
-        traffic = cell.traffic(namespace.service_ip(), capacity, seconds)
+        traffic = cell.traffic(namespace.service_ip(), seconds)
         together.wait()
         with BackgroundLoad(traffic) as load:
             ready = [namespace.ready_count() for _ in each_second(seconds)]
         restarts = namespace.restarts() + namespace.restarts(SIDECAR)
+        if restarts:
+            print(namespace.describe(), file=sys.stderr)
         text = f"{load.report.total('ok') / load.report.total('sent'):.0%}, {ready.count(0)}"
         if cell.load == "slow":
             text += f" ({sum(count < cell.replicas for count in ready)} drained)"
@@ -92,7 +95,7 @@ def main():
     parser.add_argument("--replicas", nargs="+", type=int, choices=range(2, 9), default=[2, 4])
     parser.add_argument("--share", nargs="+", type=float, default=[1.33, 2], help="load over capacity")
     parser.add_argument("--seconds", type=int, default=60)
-    parser.add_argument("--pods", type=int, default=36, help="how many may run at once")
+    parser.add_argument("--pods", type=int, default=24, help="how many may run at once")
     options = parser.parse_args()
 
     cells = [
@@ -101,9 +104,7 @@ def main():
         for share in ([SLOW_ROW_SHARE] if load == "slow" else options.share)
         for connections in options.connections
     ]
-    with Namespace("capacity") as namespace:
-        capacity = shop.capacity(*shop.start(namespace, shop.deployment(1, {"failureThreshold": 30})))
-    print(f"One pod answers {capacity:.1f} requests a second. Cells: successes, seconds with no ready pod.\n")
+    print("Cells: successes, seconds with no ready pod.\n")
     print(
         f"| Load | Times capacity | Connections | Replicas | {' | '.join(ARMS)} | Restarts |\n{'|---' * 8}|"
     )
@@ -115,7 +116,7 @@ def main():
             for cell, runs in [
                 (
                     cell,
-                    [threads.submit(run_arm, cell, arm, capacity, options.seconds, together) for arm in ARMS],
+                    [threads.submit(run_arm, cell, arm, options.seconds, together) for arm in ARMS],
                 )
                 for cell in batch
             ]:

@@ -1,15 +1,17 @@
 """The manifests of k8s/, cut down so that dozens of pods fit on a small machine."""
 
-import time
-
 import yaml
 
 from harness import load
 from harness.sidecar import ROOT, run_command
-from tests.cluster.kube import APP, APP_PORT, SIDECAR
+from tests.cluster.kube import APP, SIDECAR
 
 # A page holds the event loop this long, mostly asleep, so capacity does not depend on the machine.
 RENDER_MS = 80
+_PAGE_SHARE = 1 - load.INCIDENT_MIX["/api/health/live"] / sum(load.INCIDENT_MIX.values())
+POD_CAPACITY = 1000 / (RENDER_MS * _PAGE_SHARE)  # requests a second, at most
+# For the app and the sidecar alike. Each really asks for 100m, so their weights stay equal.
+CPU_REQUEST = "25m"
 QUICK_PROBE = {"periodSeconds": 2}
 SHARED_DATABASE = "postgres.shop.svc.cluster.local"
 
@@ -37,7 +39,7 @@ def deployment(replicas=2, probes=None, **env):
     (workload,) = read("before.yaml")
     workload["spec"]["replicas"] = replicas
     app = container(workload)
-    app["resources"]["requests"] = {"cpu": "10m", "memory": "64Mi"}
+    app["resources"]["requests"]["cpu"] = CPU_REQUEST
     set_env(app, **{"PRODUCTS": 3, "MIN_RENDER_MS": RENDER_MS, **env})
     for probe in ("readinessProbe", "livenessProbe"):
         app[probe].update(probes or {})
@@ -49,7 +51,9 @@ def inject(workload, *options, **sidecar_env):
     result = run_command("inject", *options, "-", stdin=yaml.safe_dump(workload))
     assert result.returncode == 0, result.stderr
     documents = sorted(yaml.safe_load_all(result.stdout), key=lambda item: item["kind"] != workload["kind"])
-    set_env(container(documents[0], SIDECAR), **sidecar_env)
+    sidecar = container(documents[0], SIDECAR)
+    sidecar["resources"]["requests"]["cpu"] = CPU_REQUEST
+    set_env(sidecar, **sidecar_env)
     return documents
 
 
@@ -67,11 +71,3 @@ def start(namespace, workload, *others):
 
 def traffic(host, rate, seconds, port=80, **options):
     return load.Load(port, rate, seconds, host, load.INCIDENT_MIX, **options)
-
-
-def capacity(pod):
-    """Requests a second that one pod answers while four clients keep it occupied."""
-    requests = 200
-    report = load.run(traffic(pod.ip, requests, 1, APP_PORT, max_connections=4, timeout=120))
-    assert report.total("ok") == requests, report.as_json()
-    return requests / (time.monotonic() - report.started)

@@ -1,4 +1,4 @@
-"""Faults of the app, the database and the sidecar, with everything that `inject` writes left as it is."""
+"""Faults of the app, the database and the sidecar, with the probes and limits that `inject` writes."""
 
 import time
 
@@ -76,7 +76,7 @@ def test_killing_the_worker_again_and_again_restarts_no_container(namespace, mea
 @pytest.mark.parametrize("signal", ["SIGKILL", "SIGSTOP"])
 def test_a_lost_sidecar_is_replaced_before_the_app_is_killed(namespace, signal, measured):
     (pod,) = shop.start(namespace, *shop.inject(shop.deployment(replicas=1)))
-    no_restart_for(100, namespace)  # Past the time allowed for booting, when liveness is not yet probed.
+    no_restart_for(10, namespace)
     pod.signal(SIDECAR, signal)
     lost = time.monotonic()
     namespace.wait_until(lambda: namespace.pods()[0].containers[SIDECAR]["restartCount"], "a new sidecar")

@@ -14,7 +14,7 @@ def test_overload_restarts_the_original_and_never_the_injected(new_namespace, co
     arms = {"original": new_namespace("original"), "injected": new_namespace("injected")}
     pods = shop.start(arms["original"], shop.deployment())
     shop.start(arms["injected"], *shop.inject(shop.deployment()))
-    capacity = len(pods) * shop.capacity(pods[0])
+    capacity = len(pods) * shop.POD_CAPACITY
 
     def overload(namespace):
         return incident.record(namespace, capacity, PHASES, keep_alive=connections == "kept-alive")

@@ -38,7 +38,7 @@ def test_the_kustomize_component_does_what_inject_does(namespace, tmp_path):
         for item in yaml.safe_load_all(namespace.kubectl("kustomize", tmp_path))
     }
 
-    (injected,) = shop.inject(workload)
+    injected = yaml.safe_load(run_command("inject", "-", stdin=yaml.safe_dump(workload)).stdout)
     assert built["postgres"] == unlabelled
     assert shop.container(built["web"]) == shop.container(injected)
     settings_aside = {"args": None, "env": None}

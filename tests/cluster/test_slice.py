@@ -8,7 +8,7 @@ from tests.cluster.kube import APP, APP_PORT, SIDECAR
 
 def quickly_injected(hung_after):
     (workload,) = shop.inject(shop.deployment(1, shop.QUICK_PROBE), STILLALIVE_LIVENESS_HUNG_AFTER=hung_after)
-    shop.container(workload)["livenessProbe"].update(shop.QUICK_PROBE)
+    shop.container(workload)["livenessProbe"].update(shop.QUICK_PROBE, timeoutSeconds=10)
     return workload
 
 
@@ -20,7 +20,7 @@ def test_the_kubelet_kills_a_busy_app_only_without_the_sidecar(new_namespace):
     pods = [*shop.start(injected, quickly_injected("8s")), *original.wait_for_ready(1)]
 
     # Straight at the pods, so that draining brings no relief.
-    loads = [BackgroundLoad(shop.traffic(pod.ip, 2500 / shop.RENDER_MS, 120, APP_PORT)) for pod in pods]
+    loads = [BackgroundLoad(shop.traffic(pod.ip, 2 * shop.POD_CAPACITY, 120, APP_PORT)) for pod in pods]
     with loads[0], loads[1]:
         injected.wait_for_ready(0)
         holds_for(20, lambda: injected.restarts() == 0, "the injected app is not restarted", interval=1)
