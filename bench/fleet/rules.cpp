@@ -68,7 +68,7 @@ std::unique_ptr<Rule> taking_turns(uint64_t) {
     seen_waste = seen_waste || wasteful(own);
     if (!seen_waste) return !room(poll);
     return std::ranges::none_of(
-        poll.reports, [&](const PeerReport& peer) { return peer.ready && size(peer.backlog) > size(own); });
+        poll.reports, [&](const PeerReport& peer) { return peer.ready && size(peer.backlog) >= size(own); });
   });
 }
 

@@ -25,7 +25,7 @@ std::unique_ptr<Rule> plain_draining(uint64_t seed);
 std::unique_ptr<Rule> room_only(uint64_t seed);
 // Also drains for as long as a tenth of the backlog is abandoned.
 std::unique_ptr<Rule> abandoned_share(uint64_t seed);
-// Once clients have given up, drains whenever a ready peer has a longer backlog, so one pod always stays.
+// Once clients have given up, drains whenever a ready peer has a backlog as long, so one pod always stays.
 std::unique_ptr<Rule> taking_turns(uint64_t seed);
 
 }  // namespace stillalive::fleet
