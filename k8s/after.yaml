@@ -49,8 +49,8 @@ spec:
             httpGet:
               path: /healthz
               port: 17070
-            periodSeconds: 3
-            timeoutSeconds: 2
+            periodSeconds: 2
+            timeoutSeconds: 4
             failureThreshold: 2
             terminationGracePeriodSeconds: 1
           resources:

@@ -12,8 +12,9 @@
 namespace stillalive::manifest {
 namespace {
 
-// A frozen sidecar fails its liveness probe within 8 s and is gone 2 s later. The app's probe needs four
-// failures 5 s apart, so at least 15 s. Each null is filled in by new_sidecar.
+// A frozen sidecar fails its liveness probe within 10 s and is gone 2 s later, while the app's probe needs at
+// least 15 s of failures. The timeout is longer than the app's, so that a sidecar on a starved node is not
+// killed while it still answers the app's probe in time. Each null is filled in by new_sidecar.
 constexpr std::string_view pattern = R"(
 name: null
 image: null
@@ -31,8 +32,8 @@ startupProbe:
   failureThreshold: 30
 livenessProbe:
   httpGet: {path: /healthz, port: null}
-  periodSeconds: 3
-  timeoutSeconds: 2
+  periodSeconds: 2
+  timeoutSeconds: 4
   failureThreshold: 2
   terminationGracePeriodSeconds: 1
 securityContext:

@@ -67,10 +67,13 @@ TEST_CASE("a frozen sidecar is restarted before the app's liveness probe can run
     return std::stoi(container["livenessProbe"][key].text);
   };
   const Value sidecar = sidecar_of(text), app = app_of(text);
+  const int period = number(sidecar, "periodSeconds"), timeout = number(sidecar, "timeoutSeconds");
+  const int found_within =
+      period + std::max(period, timeout) * (number(sidecar, "failureThreshold") - 1) + timeout;
   constexpr int kill_and_start = 5;
-  CHECK(number(sidecar, "periodSeconds") * number(sidecar, "failureThreshold") +
-            number(sidecar, "timeoutSeconds") + kill_and_start <
+  CHECK(found_within + kill_and_start <=
         number(app, "periodSeconds") * (number(app, "failureThreshold") - 1));
+  CHECK(timeout > number(app, "timeoutSeconds"));
 }
 
 TEST_CASE("remove gives back the same bytes, whatever the line ends") {
