@@ -36,16 +36,16 @@ spec:
             httpGet:
               path: /healthz
               port: 17070
-            periodSeconds: 3
-            timeoutSeconds: 2
+            periodSeconds: 2
+            timeoutSeconds: 4
             failureThreshold: 2
             terminationGracePeriodSeconds: 1
           resources:
             requests:
-              cpu: 10m
+              cpu: 100m
               memory: 16Mi
             limits:
-              memory: 32Mi
+              memory: 64Mi
           securityContext:
             runAsNonRoot: true
             runAsUser: 65532

@@ -6,10 +6,11 @@
 namespace stillalive::manifest {
 namespace {
 
+// The CPU request is the scheduler's weight: at 10m, /livez took over 800 ms beside a saturated app.
 // No CPU limit where the class allows it: throttling could only delay /livez.
-constexpr std::string_view burstable = "{requests: {cpu: 10m, memory: 16Mi}, limits: {memory: 32Mi}}";
+constexpr std::string_view burstable = "{requests: {cpu: 100m, memory: 16Mi}, limits: {memory: 64Mi}}";
 constexpr std::string_view guaranteed =
-    "{requests: {cpu: 100m, memory: 32Mi}, limits: {cpu: 100m, memory: 32Mi}}";
+    "{requests: {cpu: 100m, memory: 64Mi}, limits: {cpu: 100m, memory: 64Mi}}";
 
 // A quantity such as 500m, 0.5, 1Gi or 1e9, in thousandths.
 double quantity(const Value& value) {
