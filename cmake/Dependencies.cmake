@@ -23,4 +23,5 @@ else() # Debian 12 ships llhttp as C sources
   add_library(llhttp STATIC ${LLHTTP_SOURCE_DIR}/llhttp.c ${LLHTTP_SOURCE_DIR}/api.c ${LLHTTP_SOURCE_DIR}/http.c)
   target_include_directories(llhttp SYSTEM PUBLIC ${LLHTTP_HEADER_DIR})
   target_compile_definitions(llhttp PUBLIC LLHTTP_STRICT_MODE=1)
+  set_target_properties(llhttp PROPERTIES UNITY_BUILD OFF)
 endif()

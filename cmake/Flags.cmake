@@ -10,6 +10,9 @@ set(CMAKE_CXX_FLAGS_RELEASE "-Os -DNDEBUG")
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wconversion;-Werror>"
   -Wno-missing-field-initializers) # designated initializers leave fields at their defaults
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>) # a unity build takes sources for headers
+endif()
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 
 if(STILLALIVE_SANITIZE)

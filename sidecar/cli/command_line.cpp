@@ -54,7 +54,7 @@ void check_operands(const Command& command, const std::vector<std::string>& oper
   }
 }
 
-Invocation read_options(const Command& command, std::vector<std::string> words) {
+Invocation parse_options(const Command& command, std::vector<std::string> words) {
   CLI::App app(command.summary, "stillalive " + command.name);
   app.allow_extras();  // so that the error for one is ours, and leaves its value out
   app.get_formatter()->column_width(38);
@@ -120,7 +120,7 @@ Invocation read_command_line(int argc, char** argv) {
   }
   std::vector<std::string> names;
   for (const Command& command : all_commands()) {
-    if (command.name == first) return read_options(command, {argv + 2, argv + argc});
+    if (command.name == first) return parse_options(command, {argv + 2, argv + argc});
     names.push_back(command.name);
   }
   throw InputError(unknown("command", first, names) + "; see `stillalive --help`");

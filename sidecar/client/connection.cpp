@@ -85,7 +85,10 @@ Task<> Connection::open(const Url& url) {
   int error = 0;
   bool refused = false;
   for (const Address& address : addresses) {
-    error = co_await connect(address.with_port(url.server.port));
+    // A full accept queue drops SYNs until the kernel gives up. That is lateness, not an answer.
+    do {
+      error = co_await connect(address.with_port(url.server.port));
+    } while (error == ETIMEDOUT);
     refused = refused || error == ECONNREFUSED;
     if (error == 0) break;
   }

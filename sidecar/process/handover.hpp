@@ -41,6 +41,7 @@ struct Handover {
   };
 
   std::atomic<uint64_t> serving_turns = 0, watching_turns = 0;
+  std::atomic<int> serving_thread = 0;
 
   // Written by the keeper between workers. It does not log, because logging can block.
   uint64_t restarts = 0;

@@ -13,6 +13,10 @@
 #include <thread>
 #include <utility>
 
+#include "base/file.hpp"
+#include "base/format.hpp"
+#include "protocol/proc.hpp"
+
 namespace stillalive {
 namespace {
 
@@ -20,6 +24,7 @@ namespace {
 constexpr timespec between_looks{.tv_nsec = 200'000'000};
 constexpr int looks_unserved = 3;    // the next worker still answers within the kubelet's second
 constexpr int looks_unwatched = 25;  // five seconds; /livez passes meanwhile
+constexpr int looks_starved = 40;
 constexpr int looks_to_stop = 15;
 
 bool catch_up(uint64_t& seen, uint64_t now) { return std::exchange(seen, now) != now; }
@@ -70,7 +75,7 @@ class Keeper {
     std::this_thread::sleep_until(started_ + 50ms);  // a worker that dies at once must not take a whole core
     started_ = Clock::now();
     unserved_ = unwatched_ = 0;
-    turns_at_start_ = handover_.watching_turns;
+    handover_.serving_thread = 0;
     wedged_ = false;
     const pid_t keeper = ::getpid();
     worker_ = ::fork();
@@ -98,12 +103,20 @@ class Keeper {
     const bool caller_waits = ::poll(&listener, 1, 0) > 0;
     const bool has_served = catch_up(serving_turns_, handover_.serving_turns);
     const bool has_watched = catch_up(watching_turns_, handover_.watching_turns);
-    // A worker that is merely slow to start would be just as slow the next time.
-    const bool is_new = Clock::now() - started_ < 1s && watching_turns_ == turns_at_start_;
-    unserved_ = !caller_waits || is_new ? 0 : has_served ? 1 : unserved_ + 1;
+    unserved_ = !caller_waits ? 0 : has_served ? 1 : unserved_ + 1;
     unwatched_ = has_watched ? 0 : unwatched_ + 1;
-    return unserved_ >= looks_unserved || unwatched_ >= looks_unwatched ||
-           (stopping_ && ++stop_looks_ >= looks_to_stop);
+    const pid_t serving = handover_.serving_thread;
+    return is_overdue(unserved_ - looks_unserved, serving != 0 ? serving : worker_) ||
+           is_overdue(unwatched_ - looks_unwatched, worker_) || (stopping_ && ++stop_looks_ >= looks_to_stop);
+  }
+
+  // A worker that only lacks a CPU would be no faster for being replaced. One that spins looks the same, and
+  // so is replaced later.
+  bool is_overdue(int looks_over, pid_t thread) const {
+    if (looks_over < 0) return false;
+    const auto line = read_start(fmt::format("/proc/{}/task/{}/stat", worker_, thread), 1024);
+    const auto stat = read_proc_stat(line.value_or(""));
+    return looks_over >= looks_starved || !stat || (stat->state != 'R' && stat->state != 'D');
   }
 
   int listener_;
@@ -111,7 +124,7 @@ class Keeper {
   sigset_t signals_{};
   pid_t worker_ = 0;
   Time started_;
-  uint64_t serving_turns_ = 0, watching_turns_ = 0, turns_at_start_ = 0;
+  uint64_t serving_turns_ = 0, watching_turns_ = 0;
   int unserved_ = 0, unwatched_ = 0, stop_looks_ = 0, exit_status_ = 0;
   bool stopping_ = false, wedged_ = false;
 };

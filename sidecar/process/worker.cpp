@@ -71,9 +71,10 @@ class Worker {
     });
   }
 
-  void run() {
+  void run(Handover& handover) {
     watcher_.step();  // there must be a report before anyone is answered
-    std::thread([this] {
+    std::thread([this, &handover] {
+      handover.serving_thread = ::gettid();
       pthread_setname_np(pthread_self(), "serving");
       server_.run();
     }).detach();
@@ -119,7 +120,7 @@ class Worker {
 void work(const WorkerSetup& setup, Handover& handover) {
   log::configure(setup.settings->log_level, setup.settings->log_format);
   try {
-    (new Worker(setup, handover))->run();
+    (new Worker(setup, handover))->run(handover);
   } catch (const std::exception& error) {
     log::write(log::Level::error, fmt::format("the worker failed: {}", error.what()));
   }

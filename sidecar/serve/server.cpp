@@ -1,6 +1,7 @@
 #include "serve/server.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/resource.h>
 
 #include <list>
@@ -35,16 +36,17 @@ class Server::Desk {
         routes_(board),
         ask_app_(std::move(ask_app)),
         turns_(turns) {
-    ::fcntl(listener, F_SETFL, O_NONBLOCK);  // the worker before may have left it blocking
     keep_spares();
   }
 
-  // With no other caller to attend to, sleeping in accept() costs a third of the calls that epoll does.
+  // With no other caller to attend to, poll() takes fewer calls than the loop. Not a blocking accept(): a
+  // worker that has just been killed would still take one more probe with it.
   [[noreturn]] void run() {
     const auto never_idle = asio::make_work_guard(context);
     for (;;) {
       if (visits_.empty() && !awaiting_callers_) {
-        set_blocking(true);
+        pollfd listener{.fd = listener_.native_handle(), .events = POLLIN};
+        ::poll(&listener, 1, -1);
         accept();
       } else {
         await_callers();
@@ -78,14 +80,9 @@ class Server::Desk {
     std::list<std::shared_ptr<Visit>>::iterator place;
   };
 
-  void set_blocking(bool blocking) {
-    if (std::exchange(blocking_, blocking) == blocking) return;
-    ::fcntl(listener_.native_handle(), F_SETFL, blocking ? 0 : O_NONBLOCK);
-  }
-
   void await_callers() {
     if (std::exchange(awaiting_callers_, true)) return;
-    set_blocking(false);
+
     listener_.async_wait(Waitable::wait_read, [this](ErrorCode) {
       awaiting_callers_ = false;
       accept();
@@ -98,7 +95,7 @@ class Server::Desk {
       ++turns_;
       greet(std::move(socket));
       keep_spares();
-    } else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED && !free_a_descriptor()) {
+    } else if (errno != EAGAIN && errno != ECONNABORTED && !free_a_descriptor()) {
       std::this_thread::sleep_for(20ms);  // there is no caller whom this could delay
     }
   }
@@ -180,7 +177,7 @@ class Server::Desk {
   }
 
   Waitable listener_;
-  bool awaiting_callers_ = false, blocking_ = false;
+  bool awaiting_callers_ = false;
   Noticeboard& board_;
   Routes routes_;
   std::function<void()> ask_app_;

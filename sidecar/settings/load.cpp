@@ -70,6 +70,8 @@ void apply(const Setting& setting, const GivenSettings& all, Settings& settings)
     for (const auto& value : values) {
       if (value.size() > longest_value)
         throw InputError(fmt::format("too long; write at most {} bytes", longest_value));
+      if (value.find("\xC2\xA0") != std::string::npos)
+        throw InputError("holds a no-break space; write an ordinary one");
       if (is_list && (value == "none" || value == "off")) continue;
       if (value.empty() && (is_list || setting.default_text.empty())) continue;
       shown.push_back(setting.read(settings, setting.shape == Setting::Shape::headers ? value : trim(value)));
@@ -81,7 +83,7 @@ void apply(const Setting& setting, const GivenSettings& all, Settings& settings)
 
 class Checker {
  public:
-  explicit Checker(const GivenSettings& given) : given_(given) {}
+  Checker(const GivenSettings& given, const std::string& file) : given_(given), file_(file) {}
 
   // Blames the first of `keys` that the user wrote.
   void require(bool holds, std::initializer_list<std::string_view> keys, const std::string& problem) const {
@@ -90,11 +92,12 @@ class Checker {
       const auto found = given_.find(key);
       if (found != given_.end()) throw InputError(fmt::format("{}: {}", found->second.place, problem));
     }
-    throw InputError(problem);
+    throw InputError(file_.empty() ? problem : fmt::format("{}:1: {}", printable(file_), problem));
   }
 
  private:
   const GivenSettings& given_;
+  const std::string& file_;
 };
 
 void check_together(const Settings& s, const Checker& check) {
@@ -148,7 +151,7 @@ void read_database_file(Settings& settings, const Checker& check) {
 
 Settings load_settings(const Sources& sources) {
   const GivenSettings given = gather(sources);
-  const Checker check(given);
+  const Checker check(given, sources.file_name);
   Settings settings;
   for (const Setting& setting : settings_table()) apply(setting, given, settings);
   check.require(settings.database_url_file.find("://") == std::string::npos &&

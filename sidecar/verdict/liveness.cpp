@@ -13,8 +13,10 @@ using Kind = Answer::Kind;
 // A busy app may go this long between answers. A hung one is `stalled` within ten seconds.
 Duration busy_window(const Limits& limits) { return std::min<Duration>(8s, limits.hung_after * 3 / 4); }
 
-bool is_late(const AppRecord& app, const Observation& seen, const Limits& limits) {
-  return seen.waited >= limits.patience() || app.last_took >= limits.patience();
+// The clock matters to a new worker, whose own request is still young.
+std::optional<Duration> lateness(const AppRecord& app, std::optional<Duration> waited, const Limits& limits) {
+  const Duration longest = std::max({waited.value_or(0s), app.last_took, app.clock(Reason::stuck)});
+  return longest >= limits.patience() ? std::optional(longest) : std::nullopt;
 }
 
 }  // namespace
@@ -42,9 +44,7 @@ const Verdict& Liveness::step(const Observation& seen, const Limits& limits, Tim
   evidence.sockets_visible = seen.listeners && !memory_.elsewhere;
   evidence.listening =
       app.last_answer != Kind::refused && (!evidence.sockets_visible || !seen.listeners->ids.empty());
-  evidence.late = is_late(app, seen, limits)
-                      ? std::optional(std::max(seen.waited.value_or(0s), app.last_took))
-                      : std::nullopt;
+  evidence.late = lateness(app, seen.waited, limits);
   evidence.lag = seen.lag;
   if (!seen.sockets && !wants_sockets(seen.waited, limits)) {
     tracker_ = {};
@@ -66,7 +66,7 @@ const Verdict& Liveness::step(const Observation& seen, const Limits& limits, Tim
 bool Liveness::wants_sockets(std::optional<Duration> waited, const Limits& limits) const {
   const AppRecord& app = memory_.app;
   // From halfway, so that there are two samples to compare by the time the request is late.
-  return waited >= limits.patience() / 2 || app.last_took >= limits.patience() || !app.started ||
+  return waited >= limits.patience() / 2 || lateness(app, waited, limits) || !app.started ||
          app.reports_failure || living_state_ == State::busy;
 }
 

@@ -262,6 +262,7 @@ TEST_CASE_METHOD(Scene, "a new worker goes on with the clocks of the last") {
   rule = Liveness(0, rule.memory());
   asked = now;
   step();
+  CHECK(verdict.state == State::stalled);
   dies_after(10s, Reason::hung);
 }
 

@@ -6,7 +6,7 @@
 namespace stillalive {
 namespace {
 
-struct Pod {
+struct Replica {
   Limits limits = default_limits();
   Readiness readiness{1};
 
@@ -17,20 +17,21 @@ struct Pod {
   }
 };
 
-TEST_CASE_METHOD(Pod, "by default only a healthy app is ready, whatever the database does") {
+TEST_CASE_METHOD(Replica, "by default only a healthy app is ready, whatever the database does") {
   for (size_t i = 0; i < state_names.size(); ++i) {
     const auto state = static_cast<State>(i);
     CHECK(ready(state, DatabaseHealth::down) == (state == State::healthy));
   }
 }
 
-TEST_CASE_METHOD(Pod, "the unready policy drains a healthy app in an outage, but not for a refused login") {
+TEST_CASE_METHOD(Replica,
+                 "the unready policy drains a healthy app in an outage, but not for a refused login") {
   limits.on_database_outage = OutagePolicy::unready;
   CHECK_FALSE(ready(State::healthy, DatabaseHealth::down));
   CHECK(ready(State::healthy, DatabaseHealth::refusing));
 }
 
-TEST_CASE_METHOD(Pod, "stay_ready holds only a pod that was ready, in an outage that is confirmed") {
+TEST_CASE_METHOD(Replica, "stay_ready holds only a pod that was ready, in an outage that is confirmed") {
   limits.on_database_outage = OutagePolicy::stay_ready;
   CHECK_FALSE(ready(State::failing, DatabaseHealth::down));
   CHECK(ready(State::healthy, DatabaseHealth::up));
