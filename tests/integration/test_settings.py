@@ -173,7 +173,6 @@ AS_PEOPLE_SAVE_IT = {
 }
 
 
-@pytest.mark.sanitized
 @pytest.mark.parametrize("content", AS_PEOPLE_SAVE_IT.values(), ids=AS_PEOPLE_SAVE_IT)
 def test_a_file_as_people_save_it_reads_like_the_clean_one(config, content):
     settings = effective(config(content))
@@ -202,6 +201,7 @@ MISTAKES = {
     "a budget past the limit": ("readiness:\n  budget: 1m\n", 4, "hung_after"),
     "a policy with no database": ("readiness:\n  on_database_outage: unready\n", 4, "database.url"),
     "a line break in a header": ('  headers: ["X-A: b\\r\\nX-C: d"]\n', 3, "line break"),
+    "a no-break space in a value": ("  process: node\u00a0server.js\n", 3, "no-break space"),
     "a port out of range": ("  ports: [70000]\n", 3, "65535"),
     "an unknown choice": ("mode: dry-run\n", 3, "observe"),
     "a list for one value": ("mode: [observe]\n", 3, "single value"),
