@@ -18,6 +18,8 @@ from tests.cluster.incident import POOL_PER_REPLICA, each_second
 from tests.cluster.kube import SIDECAR, Namespace
 
 ARMS = ("No probes", "Plain draining", "Peers")
+# Twice the cost of a page elsewhere: half the requests, so that two cores can carry 36 pods.
+COST = 2
 SLOWDOWN = 5
 SLOW_ROW_SHARE = 0.7  # of what the healthy replicas can answer
 
@@ -30,7 +32,7 @@ class Cell:
     replicas: int
 
     def manifests(self, arm):
-        workload = shop.deployment(self.replicas, shop.QUICK_PROBE)
+        workload = shop.deployment(self.replicas, shop.QUICK_PROBE, MIN_RENDER_MS=COST * shop.RENDER_MS)
         app = shop.container(workload)
         if arm == "No probes":
             del app["livenessProbe"], app["readinessProbe"]
@@ -41,12 +43,12 @@ class Cell:
             documents[0]["spec"]["replicas"] -= 1
             slow = copy.deepcopy(documents[0])
             slow["metadata"]["name"], slow["spec"]["replicas"] = "slow", 1
-            shop.set_env(shop.container(slow), MIN_RENDER_MS=SLOWDOWN * shop.RENDER_MS)
+            shop.set_env(shop.container(slow), MIN_RENDER_MS=SLOWDOWN * COST * shop.RENDER_MS)
             documents.append(slow)
         return documents
 
     def traffic(self, address, seconds):
-        rate = self.share * shop.POD_CAPACITY * (self.replicas - (self.load == "slow"))
+        rate = self.share * shop.POD_CAPACITY / COST * (self.replicas - (self.load == "slow"))
         kept = self.connections == "kept-alive"
         return shop.traffic(
             address,
@@ -72,7 +74,8 @@ def run_arm(cell, arm, seconds, together):
         restarts = namespace.restarts() + namespace.restarts(SIDECAR)
         if restarts:
             print(namespace.describe(), file=sys.stderr)
-        text = f"{load.report.total('ok') / load.report.total('sent'):.0%}, {ready.count(0)}"
+        answered = sum(second.ok for second in load.report.seconds[:seconds])
+        text = f"{answered / (traffic.rate * seconds):.0%}, {ready.count(0)}"
         if cell.load == "slow":
             text += f" ({sum(count < cell.replicas for count in ready)} drained)"
         return text, restarts
@@ -95,7 +98,7 @@ def main():
     parser.add_argument("--replicas", nargs="+", type=int, choices=range(2, 9), default=[2, 4])
     parser.add_argument("--share", nargs="+", type=float, default=[1.33, 2], help="load over capacity")
     parser.add_argument("--seconds", type=int, default=60)
-    parser.add_argument("--pods", type=int, default=24, help="how many may run at once")
+    parser.add_argument("--pods", type=int, default=36, help="how many may run at once")
     options = parser.parse_args()
 
     cells = [
