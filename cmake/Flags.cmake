@@ -23,7 +23,7 @@ if(STILLALIVE_SANITIZE)
   endif()
 elseif(CMAKE_BUILD_TYPE STREQUAL Release)
   add_compile_options(-fstack-protector-strong -fstack-clash-protection -ffunction-sections -fdata-sections
-    -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3)
+    -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3 -ffile-prefix-map=${PROJECT_SOURCE_DIR}=.)
   add_link_options(-static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed,--exclude-libs,ALL
     LINKER:-z,relro,-z,now,-z,noexecstack)
   check_linker_flag(CXX LINKER:--fatal-warnings,-z,pack-relative-relocs PACKS_RELOCATIONS)

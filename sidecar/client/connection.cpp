@@ -33,6 +33,12 @@ Task<> Connection::wait(Waitable::wait_type readiness) {
   throw_if_cancelled();
 }
 
+Task<> Connection::sleep(Duration span) {
+  Timer timer(network_.loop.context(), span);
+  co_await timer.async_wait(awaited);
+  throw_if_cancelled();
+}
+
 Task<std::vector<Address>> Connection::resolve(const std::string& host) {
   std::vector<Address> addresses;
   if (host == "localhost") addresses = {*Address::parse("127.0.0.1"), *Address::parse("::1")};
@@ -40,11 +46,9 @@ Task<std::vector<Address>> Connection::resolve(const std::string& host) {
   if (!addresses.empty()) co_return addresses;
 
   const Network::Name& name = network_.look_up(host);
-  Timer pause(network_.loop.context());
+
   while (name.addresses.empty() && name.resolving && Clock::now() - name.asked_at < 2s) {
-    pause.expires_after(10ms);
-    co_await pause.async_wait(awaited);
-    throw_if_cancelled();
+    co_await sleep(10ms);
   }
   if (name.addresses.empty()) fail(Kind::unasked, "no address for " + host);
   co_return name.addresses;
@@ -67,13 +71,18 @@ Task<int> Connection::connect(Address address) {
   // With no listener, a socket that is given the app's port as its own connects to itself.
   if (local_port == address.port()) co_return ECONNREFUSED;
   connecting_ = true;
-  // Within the pod the handshake is over by now, unless the accept queue is full.
-  while (error == EINPROGRESS || error == EALREADY) {
-    if (error == EALREADY) co_await wait(Waitable::wait_write);
+  // Within the pod the handshake is over by now, unless a full accept queue dropped the SYN. The kernel would
+  // back off for up to a minute, long after the app had recovered, so after a second this try is given up.
+  for (Duration pause = 1ms; error == EINPROGRESS; pause *= 2) {
     pollfd ready{.fd = socket, .events = POLLOUT};
     socklen_t size = sizeof(error);
-    error = EALREADY;
-    if (::poll(&ready, 1, 0) > 0) ::getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size);
+    if (::poll(&ready, 1, 0) > 0) {
+      ::getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size);
+    } else if (pause > 1s) {
+      error = ETIMEDOUT;
+    } else {
+      co_await sleep(pause);
+    }
   }
   connecting_ = false;
   co_return error;
@@ -85,7 +94,6 @@ Task<> Connection::open(const Url& url) {
   int error = 0;
   bool refused = false;
   for (const Address& address : addresses) {
-    // A full accept queue drops SYNs until the kernel gives up. That is lateness, not an answer.
     do {
       error = co_await connect(address.with_port(url.server.port));
     } while (error == ETIMEDOUT);

@@ -51,6 +51,7 @@ class Connection {
   Task<int> connect(Address address);
   Task<> start_tls(const std::string& host);
   Task<> wait(Waitable::wait_type readiness);
+  Task<> sleep(Duration span);
   Task<bool> wait_for_tls(int result);
   void end_tls();
   void throw_if_cancelled() const;

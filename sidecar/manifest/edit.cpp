@@ -98,7 +98,8 @@ std::string unified_diff(std::string_view name, std::string_view text, const Edi
       removed += count_lines(between(change->begin, change->end));
       added += count_lines(change->text);
       offset = change->end;
-    } while (++change != changes.end() && count_lines(between(offset, change->begin)) <= 2 * context_lines);
+      ++change;
+    } while (change != changes.end() && count_lines(between(offset, change->begin)) <= 2 * context_lines);
     const size_t context = offset;
     for (size_t i = 0; i < context_lines; ++i) offset = start_of_next_line(text, offset);
     append_lines(hunk, ' ', between(context, offset));

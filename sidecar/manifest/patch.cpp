@@ -185,10 +185,11 @@ class Patcher {
     const std::string indent = column_of(first);
     const Layout layout = quoted_like(collection);
     const bool after_a_line = left || begins_later_line(first);
+    const std::string line_break = layout.newline + indent;
     std::string text;
     for (const Value* value : added) {
       const std::string child = write_block_child(*value, collection.keyed, layout, indent);
-      text += after_a_line ? layout.newline + indent + child : child + layout.newline + indent;
+      text += after_a_line ? line_break + child : child + line_break;
     }
     const size_t at = left           ? last_break(text_, left->node->end)
                       : after_a_line ? above_comments(first.begin)

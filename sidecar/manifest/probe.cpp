@@ -38,7 +38,7 @@ std::optional<int64_t> resolve_port(const Value& container, const Value& action)
   const auto number = whole_number(*port, UINT16_MAX);
   if (!number || *number == 0)
     throw Refusal{*port ? port->line : action.line, "the port is not a number from 1 to 65535"};
-  return *number;
+  return number;
 }
 
 std::optional<Probe> read_probe(const Value& container, std::string_view key) {

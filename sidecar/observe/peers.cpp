@@ -6,7 +6,7 @@ namespace stillalive {
 namespace {
 
 constexpr size_t most_asked = 8;
-constexpr Duration interval = 1s;
+constexpr Duration between_polls = 1s;
 constexpr Duration time_allowed = 300ms;  // for DNS, and again for the answers
 
 }  // namespace
@@ -17,7 +17,7 @@ Time PeerWatch::poll(const HostPort& peers, Time now) {
     return now;
   }
   if (current_) return began_ + time_allowed;
-  if (latest_ && now - began_ < interval) return began_ + interval;
+  if (latest_ && now - began_ < between_polls) return began_ + between_polls;
 
   const Network::Name& name = network_.look_up(peers.host);
   const bool dns_is_late = name.resolving && now - name.asked_at >= time_allowed;

@@ -43,11 +43,15 @@ Listeners listeners_on(uint16_t port, const std::vector<KernelSocket>& sockets) 
 
 bool is_queued(uint16_t our_port, uint16_t app_port, const std::vector<KernelSocket>& sockets) {
   return std::ranges::any_of(sockets, [&](const KernelSocket& entry) {
-    if (!entry.within_pod) return false;
-    if (entry.local_port == app_port && entry.remote_port == our_port) return entry.unaccepted;
-    // A full queue drops our SYN, or the packet that ends the handshake; then the request is never
-    // acknowledged.
-    return entry.local_port == our_port && entry.remote_port == app_port &&
+    return entry.within_pod && entry.unaccepted && entry.local_port == app_port &&
+           entry.remote_port == our_port;
+  });
+}
+
+// A full queue drops our SYN, or the packet that ends the handshake; then the request is never acknowledged.
+bool is_kept_out(uint16_t our_port, uint16_t app_port, const std::vector<KernelSocket>& sockets) {
+  return std::ranges::any_of(sockets, [&](const KernelSocket& entry) {
+    return entry.within_pod && entry.local_port == our_port && entry.remote_port == app_port &&
            (entry.socket.phase == Socket::Phase::connecting || entry.socket.unacknowledged > 0);
   });
 }
@@ -117,7 +121,8 @@ std::optional<SocketWatch::Dump> SocketWatch::sample(const PortMap& ports, const
                       .queue_before = listeners_on(ports.app, *open).queue_length,
                       .queue_after = after->queue_length};
   if (closed) sample.closed = roles.sort_closed(*closed);
-  sample.request_queued = !late_ports.empty() && is_queued(late_ports.front(), ports.app, *open);
+  sample.request_queued = !late_ports.empty() && (is_queued(late_ports.front(), ports.app, *open) ||
+                                                  is_kept_out(late_ports.front(), ports.app, *open));
   return Dump{std::move(sample), !late_ports.empty() && is_queued(late_ports.back(), ports.app, *open)};
 }
 

@@ -41,7 +41,7 @@ using Pieces = std::vector<std::string_view>;
 
 template <class Read>
 auto however_it_arrives(std::string_view input, Read read) {
-  const auto whole = read(Pieces{input});
+  auto whole = read(Pieces{input});
   Pieces pieces;
   const size_t size = 1 + input.size() % 7;
   for (size_t at = 0; at < input.size(); at += size) pieces.push_back(input.substr(at, size));
