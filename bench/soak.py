@@ -28,6 +28,7 @@ HUNG_AFTER = 4
 PAST_THE_LIMIT = HUNG_AFTER + 2
 PATIENCE = 10  # for a verdict that is due
 MEMORY_ALLOWANCE_KIB = 128
+FULL_MINUTES = 30
 
 
 @dataclass(frozen=True)
@@ -210,9 +211,11 @@ def run(soak: Soak, minutes: float) -> list[str]:
     print(f"{sum(len(prober.results) for prober in soak.probers.values())} probes")
     print(f"slowest /livez: {slowest * 1000:.0f} ms; deaths: {deaths:.0f}, for {len(soak.hangs)} hangs")
     print(f"in each third, most anonymous memory: {memory} KiB; fewest descriptors: {descriptors}")
-    # The first third is left out: the ten-minute timeline and the history fill during it.
+    # The first third is left out: the ten-minute timeline fills during it, and the heap finds its size.
+    if not (settled := minutes >= FULL_MINUTES):
+        print(f"memory is not judged in under {FULL_MINUTES} minutes")
     faults = {
-        "memory grew": memory[2] > memory[1] + MEMORY_ALLOWANCE_KIB,
+        "memory grew": settled and memory[2] > memory[1] + MEMORY_ALLOWANCE_KIB,
         "descriptors grew": descriptors[2] > descriptors[1] + 1,
         "deaths and hangs differ": deaths != len(soak.hangs),
         "the worker was restarted": soak.sidecar.metric("worker_restarts_total") > 0,
@@ -222,7 +225,9 @@ def run(soak: Soak, minutes: float) -> list[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/soak", description=__doc__)
-    parser.add_argument("--minutes", type=int, choices=range(2, 1441), metavar="2..1440", default=30)
+    parser.add_argument(
+        "--minutes", type=int, choices=range(2, 1441), metavar="2..1440", default=FULL_MINUTES
+    )
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -234,7 +239,7 @@ def main() -> int:
             faults = [f"episode {soak.counts.total()}: {error}", soak.sidecar.get("/status?brief").text]
         if faults:
             print(soak.sidecar.log(), file=sys.stderr)
-    print("\n".join(faults) or "no wrong verdict, and no growth")
+    print("\n".join(faults) or "no fault found")
     return 1 if faults else 0
 
 

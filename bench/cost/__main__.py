@@ -46,7 +46,7 @@ def measure(names: list[str], rig: Rig) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES))
-    parser.add_argument("--rounds", type=int, choices=range(1, 51), metavar="1..50", default=5)
+    parser.add_argument("--rounds", type=int, choices=range(1, 51), metavar="1..50", default=4)
     options = parser.parse_args()
     if os.geteuid() != 0:
         parser.error("run this as root: it makes network namespaces and CPU control groups")
