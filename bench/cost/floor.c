@@ -38,10 +38,9 @@ int main(int argc, char** argv) {
     fputs("usage: floor PORT\n", stderr);
     return 2;
   }
-  const int on = 1, listener = socket(AF_INET, SOCK_STREAM, 0), poller = epoll_create1(0);
-  const struct sockaddr_in address = {.sin_family = AF_INET,
-                                      .sin_port = htons((uint16_t)atoi(argv[1])),
-                                      .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  const int on = 1, off = 0, listener = socket(AF_INET6, SOCK_STREAM, 0), poller = epoll_create1(0);
+  const struct sockaddr_in6 address = {.sin6_family = AF_INET6, .sin6_port = htons((uint16_t)atoi(argv[1]))};
+  setsockopt(listener, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
   setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   setsockopt(listener, IPPROTO_TCP, TCP_DEFER_ACCEPT, &on, sizeof on);
   if (bind(listener, (const struct sockaddr*)&address, sizeof address) != 0 || listen(listener, 512) != 0) {

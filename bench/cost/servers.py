@@ -1,4 +1,4 @@
-"""The five servers, each with one worker and no access log, answering 200 with a few bytes."""
+"""The five servers, each with one worker, no access log and one dual-stack listener, answering 200 with a few bytes."""
 
 import contextlib
 import shutil
@@ -22,7 +22,7 @@ daemon off; worker_processes 1; pid {folder}/nginx.pid; error_log stderr;
 events {{}}
 http {{
   access_log off; keepalive_requests 100000000;
-  server {{ listen 127.0.0.1:{port}; location / {{ return 200 ok; }} }}
+  server {{ listen [::]:{port} ipv6only=off; location / {{ return 200 ok; }} }}
 }}
 """
 HAPROXY = """
@@ -32,7 +32,7 @@ global
 frontend probes
   mode http
   timeout client 5s
-  bind 127.0.0.1:{port}
+  bind :::{port} v4v6
   http-request return status 200 content-type text/plain string ok
 """
 
@@ -58,7 +58,7 @@ def _command(name: str, port: int, folder: Path, app_url: str) -> list[str]:
         case "HAProxy":
             return ["/usr/sbin/haproxy", "-db", "-f", config(HAPROXY)]
         case _:
-            listen = f"--web.listen-address=127.0.0.1:{port}"
+            listen = f"--web.listen-address=:{port}"
             return ["prometheus-blackbox-exporter", listen, f"--config.file={config('modules: {{}}')}"]
 
 

@@ -19,7 +19,7 @@ from harness.waiting import wait_until
 from tests.matrix.network import POD_IP
 
 # Seconds between requests, for a pod with the injected probes.
-PROBE_PERIODS = {"/livez": 5, "/healthz": 3, "/readyz": 10}
+PROBE_PERIODS = {"/livez": 5, "/healthz": 2, "/readyz": 10}
 
 
 @contextlib.contextmanager

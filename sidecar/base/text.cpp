@@ -38,12 +38,6 @@ std::string lower(std::string_view text) {
   return result;
 }
 
-std::string_view take_until(std::string_view& text, char separator) {
-  const auto head = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(head.size() + 1, text.size()));
-  return head;
-}
-
 bool has_control_character(std::string_view text) {
   return std::ranges::any_of(text, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; });
 }

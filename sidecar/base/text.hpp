@@ -13,7 +13,11 @@ std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 
 // Removes and returns the text before the first separator, or all of it; the separator goes too.
-std::string_view take_until(std::string_view& text, char separator);
+inline std::string_view take_until(std::string_view& text, char separator) {
+  const auto head = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(head.size() + 1, text.size()));
+  return head;
+}
 
 // The whole text as a number, or nothing.
 template <class Number>

@@ -8,7 +8,7 @@
 #include "cli/sources.hpp"
 #include "process/keeper.hpp"
 #include "process/worker.hpp"
-#include "serve/server.hpp"
+#include "serve/listener.hpp"
 
 namespace stillalive {
 namespace {

@@ -75,7 +75,6 @@ Call::~Call() {
 }
 
 Time Call::began() const { return state_->began; }
-bool Call::is_connecting() const { return state_->connection->is_connecting(); }
 uint16_t Call::local_port() const { return state_->connection->local_port(); }
 
 void load_library_for(Scheme scheme) {

@@ -42,7 +42,6 @@ class Call {
   ~Call();
 
   Time began() const;
-  bool is_connecting() const;
   uint16_t local_port() const;
 
  private:

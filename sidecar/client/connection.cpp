@@ -59,7 +59,8 @@ Task<int> Connection::connect(Address address) {
   close();
   const int socket = ::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
   if (socket < 0) co_return errno;
-  int error = ::connect(socket, address.data(), address.size()) == 0 ? 0 : errno;
+  const auto attempt = [&] { return ::connect(socket, address.data(), address.size()) == 0 ? 0 : errno; };
+  int error = attempt();
   const uint16_t local_port = Address::local_to(socket).port();
   claim_.emplace(network_.own_sockets, OwnSockets::Ports{local_port, address.port()});
   ErrorCode unassigned;
@@ -70,22 +71,15 @@ Task<int> Connection::connect(Address address) {
   }
   // With no listener, a socket that is given the app's port as its own connects to itself.
   if (local_port == address.port()) co_return ECONNREFUSED;
-  connecting_ = true;
   // Within the pod the handshake is over by now, unless a full accept queue dropped the SYN. The kernel would
   // back off for up to a minute, long after the app had recovered, so after a second this try is given up.
-  for (Duration pause = 1ms; error == EINPROGRESS; pause *= 2) {
-    pollfd ready{.fd = socket, .events = POLLOUT};
-    socklen_t size = sizeof(error);
-    if (::poll(&ready, 1, 0) > 0) {
-      ::getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size);
-    } else if (pause > 1s) {
-      error = ETIMEDOUT;
-    } else {
-      co_await sleep(pause);
-    }
+  if (error == EINPROGRESS) error = attempt();  // asked again, connect() says how the first try stands
+  for (Duration pause = 1ms; error == EALREADY; pause *= 2) {
+    if (pause > 1s) co_return ETIMEDOUT;
+    co_await sleep(pause);
+    error = attempt();
   }
-  connecting_ = false;
-  co_return error;
+  co_return error == EISCONN ? 0 : error;
 }
 
 Task<> Connection::open(const Url& url) {
@@ -193,7 +187,6 @@ void Connection::close() {
   ErrorCode ignored;
   socket_.close(ignored);
   claim_.reset();
-  connecting_ = false;
 }
 
 void Connection::cancel() {

@@ -43,7 +43,6 @@ class Connection {
   void cancel();
 
   bool is_open() const { return socket_.is_open(); }
-  bool is_connecting() const { return connecting_; }
   uint16_t local_port() const { return claim_ ? claim_->ports().local : 0; }
 
  private:
@@ -60,9 +59,9 @@ class Connection {
   Waitable socket_;
   std::optional<OwnSockets::Claim> claim_;
   ssl_st* tls_ = nullptr;
-  bool connecting_ = false, cancelled_ = false;
+  bool cancelled_ = false;
   int reads_ = 0;
-  std::array<char, 4096> buffer_{};
+  std::array<char, 4096> buffer_;  // not cleared: most connections use none of it
 };
 
 }  // namespace stillalive

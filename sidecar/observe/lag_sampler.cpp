@@ -41,7 +41,7 @@ void LagSampler::finish(const Answer& answer, bool is_sample) {
       window_.end_sample(answer.took, Clock::now());
       histogram_.add(answer.took);
     }
-    percent_of_interval_ = 80 + static_cast<int>(random_() % 21);  // never in step with a job of the app's
+    percent_of_interval_ = 96 + static_cast<int>(random_() % 5);  // never in step with a job of the app's
   }
   on_change_(answer.kind);
 }

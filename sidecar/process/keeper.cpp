@@ -20,12 +20,14 @@
 namespace stillalive {
 namespace {
 
-// Looks are counted rather than time, so a sidecar that was frozen whole does not blame its worker.
-constexpr timespec between_looks{.tv_nsec = 200'000'000};
-constexpr int looks_unserved = 3;    // the next worker still answers within the kubelet's second
-constexpr int looks_unwatched = 25;  // five seconds; /livez passes meanwhile
-constexpr int looks_starved = 40;
-constexpr int looks_to_stop = 15;
+// Only the time that the keeper slept is counted, so a sidecar that was frozen whole does not blame its
+// worker.
+constexpr Duration between_looks = 500ms;        // waking up is most of what an idle sidecar costs
+constexpr Duration between_close_looks = 100ms;  // while a caller waits
+constexpr Duration longest_unserved = 200ms;     // the next worker still answers within the kubelet's second
+constexpr Duration longest_unwatched = 5s;       // /livez passes meanwhile
+constexpr Duration longest_starved = 8s;
+constexpr Duration time_to_stop = 3s;
 
 bool catch_up(uint64_t& seen, uint64_t now) { return std::exchange(seen, now) != now; }
 
@@ -57,13 +59,15 @@ class Keeper {
     for (;;) {
       if (worker_ <= 0 && stopping_) return exit_status_;
       if (worker_ <= 0) start(work);
-      const int signal = sigtimedwait(&signals_, nullptr, &between_looks);
+      const Duration pause = unserved_ ? between_close_looks : between_looks;
+      const timespec timeout{.tv_nsec = pause / 1ns};
+      const int signal = sigtimedwait(&signals_, nullptr, &timeout);
       if (signal == SIGCHLD) {
         reap();
       } else if (signal > 0) {
         stopping_ = stopping_ || signal != SIGHUP;
         if (worker_ > 0) ::kill(worker_, signal);
-      } else if (errno == EAGAIN && worker_ > 0 && is_wedged()) {
+      } else if (errno == EAGAIN && worker_ > 0 && is_wedged(pause)) {
         wedged_ = true;
         ::kill(worker_, SIGKILL);
       }
@@ -74,7 +78,8 @@ class Keeper {
   void start(const std::function<void(Handover&)>& work) {
     std::this_thread::sleep_until(started_ + 50ms);  // a worker that dies at once must not take a whole core
     started_ = Clock::now();
-    unserved_ = unwatched_ = 0;
+    unserved_.reset();
+    unwatched_ = 0s;
     handover_.serving_thread = 0;
     wedged_ = false;
     const pid_t keeper = ::getpid();
@@ -98,25 +103,27 @@ class Keeper {
     }
   }
 
-  bool is_wedged() {
+  bool is_wedged(Duration slept) {
     pollfd listener{.fd = listener_, .events = POLLIN};
     const bool caller_waits = ::poll(&listener, 1, 0) > 0;
     const bool has_served = catch_up(serving_turns_, handover_.serving_turns);
     const bool has_watched = catch_up(watching_turns_, handover_.watching_turns);
-    unserved_ = !caller_waits ? 0 : has_served ? 1 : unserved_ + 1;
-    unwatched_ = has_watched ? 0 : unwatched_ + 1;
+    unserved_ = unserved_ && !has_served ? *unserved_ + slept : 0s;
+    if (!caller_waits) unserved_.reset();
+    unwatched_ = has_watched ? 0s : unwatched_ + slept;
     const pid_t serving = handover_.serving_thread;
-    return is_overdue(unserved_ - looks_unserved, serving != 0 ? serving : worker_) ||
-           is_overdue(unwatched_ - looks_unwatched, worker_) || (stopping_ && ++stop_looks_ >= looks_to_stop);
+    return is_overdue(unserved_.value_or(0s) - longest_unserved, serving != 0 ? serving : worker_) ||
+           is_overdue(unwatched_ - longest_unwatched, worker_) ||
+           (stopping_ && (stopping_for_ += slept) >= time_to_stop);
   }
 
   // A worker that only lacks a CPU would be no faster for being replaced. One that spins looks the same, and
   // so is replaced later.
-  bool is_overdue(int looks_over, pid_t thread) const {
-    if (looks_over < 0) return false;
+  bool is_overdue(Duration excess, pid_t thread) const {
+    if (excess < 0s) return false;
     const auto line = read_start(fmt::format("/proc/{}/task/{}/stat", worker_, thread), 1024);
     const auto stat = read_proc_stat(line.value_or(""));
-    return looks_over >= looks_starved || !stat || (stat->state != 'R' && stat->state != 'D');
+    return excess >= longest_starved || !stat || (stat->state != 'R' && stat->state != 'D');
   }
 
   int listener_;
@@ -125,7 +132,9 @@ class Keeper {
   pid_t worker_ = 0;
   Time started_;
   uint64_t serving_turns_ = 0, watching_turns_ = 0;
-  int unserved_ = 0, unwatched_ = 0, stop_looks_ = 0, exit_status_ = 0;
+  std::optional<Duration> unserved_;  // nothing while no caller waits
+  Duration unwatched_{}, stopping_for_{};
+  int exit_status_ = 0;
   bool stopping_ = false, wedged_ = false;
 };
 

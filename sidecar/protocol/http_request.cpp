@@ -1,5 +1,7 @@
 #include "protocol/http_request.hpp"
 
+#include <algorithm>
+
 namespace stillalive {
 
 RequestParser::RequestParser() {
@@ -18,7 +20,6 @@ RequestParser::RequestParser() {
     return settings;
   }();
   llhttp_init(&parser_, HTTP_REQUEST, &callbacks);
-  parser_.data = this;
 }
 
 int RequestParser::end_head() {
@@ -35,7 +36,8 @@ int RequestParser::end_head() {
   return request_.refusal == 0 ? 0 : -1;
 }
 
-const RequestParser::Request* RequestParser::feed(std::string_view& bytes) {
+std::optional<RequestParser::Request> RequestParser::feed(std::string_view& bytes) {
+  parser_.data = this;  // here, so that a parser can be moved
   if (complete_) {
     request_ = {};
     size_ = 0;
@@ -47,14 +49,26 @@ const RequestParser::Request* RequestParser::feed(std::string_view& bytes) {
   size_ += allowed.size();
   if (complete_) {
     bytes.remove_prefix(static_cast<size_t>(llhttp_get_error_pos(&parser_) - allowed.data()));
-    return &request_;
+    return std::move(request_);
   }
   bytes = {};
-  if (result == HPE_OK && size_ < largest_head) return nullptr;
+  if (result == HPE_OK && size_ < largest_head) return std::nullopt;
   if (request_.refusal == 0) request_.refusal = result == HPE_OK ? 431 : 400;
   request_.keep_alive = false;
   complete_ = true;
-  return &request_;
+  return std::move(request_);
+}
+
+std::optional<RequestParser::Request> RecentRequests::feed(RequestParser& parser, std::string_view& bytes) {
+  if (!parser.is_between_requests()) return parser.feed(bytes);
+  const std::string_view all = bytes;
+  if (const auto* found = std::ranges::find(known_, all, &Known::bytes); found != known_.end()) {
+    bytes = {};
+    return found->request;
+  }
+  auto request = parser.feed(bytes);
+  if (request && bytes.empty()) known_.at(oldest_++ % known_.size()) = {std::string(all), request};
+  return request;
 }
 
 }  // namespace stillalive

@@ -2,6 +2,8 @@
 
 #include <llhttp.h>
 
+#include <array>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -20,11 +22,10 @@ class RequestParser {
   };
 
   RequestParser();
-  RequestParser(const RequestParser&) = delete;
-  RequestParser& operator=(const RequestParser&) = delete;
 
-  // Takes bytes up to the end of one request. The result is null until then, and lasts until the next call.
-  const Request* feed(std::string_view& bytes);
+  // Takes bytes up to the end of one request. There is no result until then.
+  std::optional<Request> feed(std::string_view& bytes);
+  bool is_between_requests() const { return complete_ || size_ == 0; }
 
  private:
   int end_head();
@@ -33,6 +34,21 @@ class RequestParser {
   Request request_;
   size_t size_ = 0;
   bool complete_ = false;
+};
+
+// The kubelet sends the same few requests for ever, and parsing is a tenth of what answering one costs.
+class RecentRequests {
+ public:
+  // The same as parser.feed(bytes).
+  std::optional<RequestParser::Request> feed(RequestParser& parser, std::string_view& bytes);
+
+ private:
+  struct Known {
+    std::string bytes;
+    std::optional<RequestParser::Request> request;
+  };
+  std::array<Known, 8> known_;
+  size_t oldest_ = 0;
 };
 
 }  // namespace stillalive

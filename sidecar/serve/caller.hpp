@@ -15,20 +15,19 @@ class Caller {
 
   Caller(Descriptor socket, Time now);
 
-  Needs advance(Routes& routes, const Noticeboard& board);
+  Needs advance(RecentRequests& recent, Routes& routes, const Noticeboard& board);
 
   int socket() const { return socket_.get(); }
   // When to advance a readiness probe regardless, or give up on any other caller.
   Time deadline() const { return deadline_; }
-  bool awaits_readiness() const { return probe_arrived_.has_value(); }
 
  private:
-  bool answer(Routes& routes, const Report& report, Time now);
-  Needs send();
+  Needs answer(Routes& routes, const Report& report, Time now);
+  Needs send(std::string_view bytes);
 
   Descriptor socket_;
   RequestParser parser_;
-  const RequestParser::Request* request_ = nullptr;  // read, and not yet answered
+  std::optional<RequestParser::Request> request_;  // read, and not yet answered
   std::optional<Time> probe_arrived_;
   std::string unread_, unsent_;
   bool closing_ = false, refused_ = false, idle_ = false;

@@ -1,10 +1,11 @@
+#include "serve/listener.hpp"
+
 #include <netinet/tcp.h>
 
 #include "base/error.hpp"
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "io/address.hpp"
-#include "serve/server.hpp"
 
 namespace stillalive {
 namespace {
@@ -22,7 +23,6 @@ Descriptor listen_on(const std::string& host, uint16_t port) {
   set(IPPROTO_TCP, TCP_DEFER_ACCEPT, 1);  // one wake-up a probe: the request is there when we accept
   if (::bind(listener.get(), address.data(), address.size()) != 0 || ::listen(listener.get(), 4096) != 0)
     return Descriptor();
-  set(IPPROTO_TCP, TCP_QUICKACK, 0);  // the answer acknowledges the request; listen() resets this
   return listener;
 }
 

@@ -74,15 +74,19 @@ Response Routes::respond(const Target& target, const Report& report, Time now, b
 
 Response refusal(int status) { return {status, fmt::format("{}\n", status_line(status))}; }
 
-void write_response(const Response& response, bool head_only, bool keep_alive, std::string& out) {
-  out.reserve(200 + response.body.size());
-  out.append("HTTP/1.1 ").append(status_line(response.status));
-  out.append("\r\nContent-Type: ").append(response.content_type);
-  out.append("\r\nContent-Length: ").append(std::to_string(response.body.size()));
-  out.append("\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n");
-  if (response.status == 405) out.append("Allow: GET, HEAD\r\n");
-  out.append(keep_alive ? "\r\n" : "Connection: close\r\n\r\n");
-  if (!head_only) out.append(response.body);
+std::string_view Routes::write(const Response& response, bool head_only, bool keep_alive) {
+  const std::string length = std::to_string(response.body.size());
+  written_.clear();
+  for (const std::string_view part : std::initializer_list<std::string_view>{
+           "HTTP/1.1 ", status_line(response.status), "\r\nContent-Type: ", response.content_type,
+           "\r\nContent-Length: ", length,
+           "\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n",
+           response.status == 405 ? "Allow: GET, HEAD\r\n" : "",
+           keep_alive ? "\r\n" : "Connection: close\r\n\r\n"}) {
+    written_ += part;
+  }
+  if (!head_only) written_ += response.body;
+  return written_;
 }
 
 }  // namespace stillalive

@@ -32,15 +32,17 @@ class Routes {
 
   // `timed_out`: a readiness probe whose budget ran out before the app answered.
   Response respond(const Target& target, const Report& report, Time now, bool timed_out = false);
+  // The bytes last until the next call. One buffer serves all, so that a probe allocates nothing.
+  std::string_view write(const Response& response, bool head_only, bool keep_alive);
 
  private:
   Response probe(const Target& target, bool passes, std::string_view check, const Report& report, Time now);
 
   Noticeboard& board_;
   ProbeCounts probes_{};
+  std::string written_;
 };
 
 Response refusal(int status);
-void write_response(const Response& response, bool head_only, bool keep_alive, std::string& out);
 
 }  // namespace stillalive

@@ -50,15 +50,16 @@ auto however_it_arrives(std::string_view input, Read read) {
 }
 
 bool request(std::string_view input) {
-  const auto requests = however_it_arrives(input, [](const Pieces& pieces) {
+  RecentRequests recent;
+  const auto read = [&](const Pieces& pieces) {
     std::vector<std::tuple<int, std::string, bool, bool>> found;
     RequestParser parser;
     for (auto piece : pieces) {
       while (!piece.empty()) {
         const size_t before = piece.size();
-        const auto* next = parser.feed(piece);
+        const auto next = recent.feed(parser, piece);
         require(piece.size() < before, "every call takes bytes");
-        if (next == nullptr) continue;
+        if (!next) continue;
         require(next->target.size() <= RequestParser::largest_head, "a target is bounded");
         found.emplace_back(next->refusal, next->refusal == 0 ? next->target : "", next->head_only,
                            next->keep_alive);
@@ -67,7 +68,9 @@ bool request(std::string_view input) {
       }
     }
     return found;
-  });
+  };
+  const auto requests = however_it_arrives(input, read);
+  require(read({input}) == requests, "a request that is remembered reads as it did when parsed");
   return !requests.empty() && std::get<0>(requests.front()) == 0;
 }
 

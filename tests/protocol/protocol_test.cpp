@@ -56,8 +56,8 @@ TEST_CASE("a caller's bad request is refused") {
   }));
   RequestParser parser;
   std::string_view bytes = text;
-  const auto* request = parser.feed(bytes);
-  REQUIRE(request != nullptr);
+  const auto request = parser.feed(bytes);
+  REQUIRE(request.has_value());
   CHECK(request->refusal == refusal);
   CHECK_FALSE(request->keep_alive);
 }
@@ -66,8 +66,20 @@ TEST_CASE("pipelined requests are taken one at a time") {
   RequestParser parser;
   std::string_view bytes = "GET /a HTTP/1.1\r\n\r\nHEAD /b HTTP/1.1\r\nConnection: close\r\n\r\n";
   CHECK(parser.feed(bytes)->target == "/a");
-  const auto* second = parser.feed(bytes);
+  const auto second = parser.feed(bytes);
   CHECK((second->target == "/b" && second->head_only && !second->keep_alive && bytes.empty()));
+}
+
+TEST_CASE("a remembered request is not taken for the rest of another") {
+  RecentRequests recent;
+  const auto read = [&](RequestParser& parser, std::string_view bytes) { return recent.feed(parser, bytes); };
+  constexpr std::string_view probe = "GET /livez HTTP/1.1\r\n\r\n";
+  RequestParser first, second, third;
+  CHECK(read(first, probe)->target == "/livez");
+  CHECK(read(second, probe)->target == "/livez");
+  CHECK(read(second, "GET /readyz HTTP/1.1\r\n\r\n")->target == "/readyz");
+  CHECK_FALSE(read(third, "GET /status HTTP/1.1\r\nA: "));
+  CHECK(read(third, probe)->target == "/status");
 }
 
 TEST_CASE("a gauge is the sum of its series, and of no other metric's") {
