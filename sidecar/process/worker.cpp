@@ -13,6 +13,7 @@
 #include "base/format.hpp"
 #include "base/version.hpp"
 #include "process/reloader.hpp"
+#include "process/scheduling.hpp"
 #include "process/watcher.hpp"
 #include "serve/server.hpp"
 #include "verdict/recording.hpp"
@@ -76,6 +77,7 @@ class Worker {
     std::thread([this, &handover] {
       handover.serving_thread = ::gettid();
       pthread_setname_np(pthread_self(), "serving");
+      ask_for_short_turns();
       server_.run();
     }).detach();
     pthread_setname_np(pthread_self(), "watching");

@@ -84,6 +84,15 @@ def stop_thread(enter, worker, name):
     assert holder.stdout.readline() == b"stopped\n"
 
 
+def test_a_wedged_serving_thread_is_replaced_before_a_probe_times_out(app, enter, watch):
+    sidecar = watch()
+    worker = sidecar.worker_pid()
+    stop_thread(enter, worker, "serving")
+    assert kubelet.http_get(sidecar.port, "/livez")(1) is None
+    assert sidecar.worker_pid() != worker
+    assert finds_a_hang(app, sidecar)
+
+
 def test_a_wedged_watching_thread_fails_healthz_but_not_livez_and_is_replaced(app, enter, watch):
     sidecar = watch()
     worker = sidecar.worker_pid()
