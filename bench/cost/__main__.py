@@ -8,10 +8,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.cost import contention, lag, report, servers, serving, watching
-from bench.cost.rig import LOAD_CORE, MOST_SHARES, Rig, give_shares
-from tests.matrix.cgroup import Cgroup
-from tests.matrix.network import Network
+from bench.cost import contention, lag, report, servers, serving, throughput, watching
+from bench.cost.rig import LOAD_CORE, Rig
+from harness.cgroup import MOST_SHARES, Cgroup
+from harness.pod_network import Network
 
 MEASURES = {
     measure.__name__: measure
@@ -22,7 +22,7 @@ MEASURES = {
         watching.healthy,
         watching.crowd,
         contention.latency,
-        contention.throughput,
+        throughput.throughput,
         lag.lag,
         serving.rate,  # Last: it leaves the kernel's socket table, which every dump walks, full for a minute.
     )
@@ -32,7 +32,7 @@ MEASURES = {
 def measure(names: list[str], rig: Rig) -> int:
     os.sched_setaffinity(0, {LOAD_CORE})
     servers.prepare(rig.folder)
-    outcomes = [outcome for name in names for outcome in MEASURES[name](rig)]
+    outcomes = [outcome for name, run in MEASURES.items() if name in names for outcome in run(rig)]
     report.table(
         ["Measure", "Target", "Measured", "Result"],
         [
@@ -55,7 +55,7 @@ def main() -> int:
     top = Cgroup.create_top(folder.name)
     # A child does the work, so that this process can remove the group and all that is left in it.
     if (child := os.fork()) == 0:
-        give_shares(top, MOST_SHARES)
+        top.weigh(MOST_SHARES)
         top.child("bench").add(os.getpid())
         return measure(options.only, Rig(folder, top, Network(), options.rounds))
     try:

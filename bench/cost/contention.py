@@ -1,23 +1,18 @@
-"""Sharing one core with the example app while that is saturated."""
+"""How long /livez takes while the example app saturates the sidecar's core."""
 
-import contextlib
 import json
-import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from statistics import fmean, median, stdev
+from statistics import median
 
 from bench.cost import report
 from bench.cost.report import Outcome, number
-from bench.cost.rig import ON_SERVER_CORE, Rig, flood, give_shares
+from bench.cost.rig import ON_SERVER_CORE, OVERLOAD, Rig, flood, warm_app
 from bench.cost.watching import judging, probed
 from harness import kubelet
+from harness.cgroup import Cgroup
 from harness.node_app import NodeApp
-from harness.postgres import Postgres
 from harness.sidecar import Sidecar, run_command
-from harness.usage import Usage
-from tests.matrix.cgroup import Cgroup
 
 
 @dataclass(frozen=True)
@@ -31,7 +26,7 @@ class CpuSettings:
     def apply(self, parent: Cgroup, name: str) -> Cgroup:
         """Converts as the kubelet does."""
         group = parent.child(name)
-        give_shares(group, max(2, int(self.request * 1024)))
+        group.weigh(max(2, int(self.request * 1024)))
         group.cap(self.limit)
         return group
 
@@ -58,19 +53,11 @@ def _injected(guaranteed: bool) -> CpuSettings:
     return CpuSettings(cores("requests") or 0, cores("limits"))
 
 
-@contextlib.contextmanager
-def _warm_app(rig: Rig, name: str) -> Iterator[NodeApp]:
-    group = CpuSettings(1, None).apply(rig.cgroup, name)
-    with Postgres() as postgres, NodeApp(postgres.url, prefix=group.wrap(ON_SERVER_CORE)) as app:
-        flood(f"http://127.0.0.1:{app.port}/", 3)
-        yield app
-
-
 def _livez_milliseconds(sidecar: Sidecar, app: NodeApp, seconds: int) -> list[float]:
     livez = kubelet.http_get(sidecar.port, "/livez", sidecar.host)
     # The period is no multiple of the scheduler's 100 ms, so that probes land in every part of it.
-    with kubelet.Prober(livez, period=0.073, timeout=10) as prober, ThreadPoolExecutor() as pool:
-        pool.submit(flood, f"http://127.0.0.1:{app.port}/", seconds).result()
+    with kubelet.Prober(livez, period=0.073, timeout=10) as prober:
+        flood(f"http://127.0.0.1:{app.port}/", seconds, connections=OVERLOAD)
     if failures := [result.failure for result in prober.results if result.failure]:
         raise RuntimeError(f"/livez failed: {failures}")
     return [result.seconds * 1000 for result in prober.results]
@@ -78,14 +65,14 @@ def _livez_milliseconds(sidecar: Sidecar, app: NodeApp, seconds: int) -> list[fl
 
 def latency(rig: Rig) -> Iterator[Outcome]:
     rows, slowest = [], {}
-    with _warm_app(rig, "saturated") as app:
+    with warm_app(CpuSettings(1, None).apply(rig.cgroup, "saturated")) as app:
         for quality in ("Burstable", "Guaranteed"):
             settings = _injected(quality == "Guaranteed")
             group = settings.apply(rig.cgroup, quality)
             with Sidecar({"app.url": app.url}, prefix=group.wrap(ON_SERVER_CORE)) as sidecar, probed(sidecar):
-                cases = {"that app": _livez_milliseconds(sidecar, app, 2 * rig.rounds)}
+                cases = {"that app": _livez_milliseconds(sidecar, app, 3 * rig.rounds)}
             with judging(rig, 10_000, group.wrap([])) as sidecar:
-                cases["10,000 connections"] = _livez_milliseconds(sidecar, app, rig.rounds)
+                cases["10,000 connections"] = _livez_milliseconds(sidecar, app, 3 * rig.rounds)
             for case, times in cases.items():
                 slowest[quality, case] = max(times)
                 rows.append(
@@ -102,28 +89,4 @@ def latency(rig: Rig) -> Iterator[Outcome]:
     worst = max(slowest.values())
     yield Outcome(
         "The same, also judging 10,000 connections", "under 1 s", f"{number(worst)} ms", worst < 1000
-    )
-
-
-def throughput(rig: Rig) -> Iterator[Outcome]:
-    with _warm_app(rig, "measured") as app, Sidecar({"app.url": app.url}, prefix=ON_SERVER_CORE) as sidecar:
-        usage = Usage(sidecar.pid)
-
-        def pages_a_second(watched: bool) -> float:
-            (sidecar.thaw if watched else sidecar.freeze)()
-            return flood(f"http://127.0.0.1:{app.port}/", 1).per_second
-
-        with probed(sidecar):
-            before, started = usage.cpu_seconds(), time.monotonic()
-            losses = []
-            for _ in range(2 * rig.rounds):  # With, without, without, with: a steady drift cancels.
-                first, second, third, fourth = map(pages_a_second, (True, False, False, True))
-                losses.append(100 * (1 - (first + fourth) / (second + third)))
-            share = 100 * (usage.cpu_seconds() - before) / ((time.monotonic() - started) / 2)
-    loss, error = fmean(losses), stdev(losses) / len(losses) ** 0.5
-    yield Outcome(
-        "Cost to the app's throughput",
-        "within 1%",
-        f"{loss:+.1f}% (standard error {error:.1f}); the sidecar took {share:.2f}% of the core",
-        abs(loss) <= 1,
     )

@@ -1,4 +1,4 @@
-"""The five servers, each with one worker, no access log and one dual-stack listener, answering 200 with a few bytes."""
+"""The five servers. Each has one worker, one dual-stack listener and no access log, and answers briefly."""
 
 import contextlib
 import shutil

@@ -12,11 +12,11 @@ from bench.cost.report import Outcome, number, spread
 from bench.cost.rig import ON_SERVER_CORE, Rig
 from harness import kubelet
 from harness.fake_app import NO_ANSWER, FakeApp
+from harness.pod_network import POD_IP
 from harness.postgres import Postgres
 from harness.sidecar import Sidecar
 from harness.usage import Usage
 from harness.waiting import wait_until
-from tests.matrix.network import POD_IP
 
 # Seconds between requests, for a pod with the injected probes.
 PROBE_PERIODS = {"/livez": 5, "/healthz": 2, "/readyz": 10}

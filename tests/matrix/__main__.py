@@ -13,10 +13,10 @@ import sys
 import tempfile
 from pathlib import Path
 
+from harness.cgroup import Cgroup
 from harness.sidecar import binary
 from tests.matrix import recordings, report, runner, runtimes
 from tests.matrix.case import Case, Grade, Outcome
-from tests.matrix.cgroup import Cgroup
 from tests.matrix.scenarios import SCENARIOS
 
 # One live and one dead case a runtime.

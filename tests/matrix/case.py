@@ -6,8 +6,8 @@ import resource
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.cgroup import Cgroup
 from harness.kubelet import Result
-from tests.matrix.cgroup import Cgroup
 from tests.matrix.limits import ALLOWANCE, LIMIT_OF_REASON
 from tests.matrix.pod import NotProduced, Pod
 from tests.matrix.runtimes import Runtime

@@ -4,7 +4,7 @@ import contextlib
 import socket
 import threading
 
-from tests.matrix.network import OUTSIDE_IP
+from harness.pod_network import OUTSIDE_IP
 
 DATABASE_PORT = 5432
 

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import processes
+from harness.cgroup import Cgroup
 from harness.kubelet import Prober, http_get, tcp_socket
+from harness.pod_network import OUTSIDE_IP, POD_IP, Network
 from harness.sidecar import Sidecar
 from harness.waiting import accepts_connections, wait_until
 from tests.matrix import limits
 from tests.matrix.baseline import Baseline
-from tests.matrix.cgroup import Cgroup
 from tests.matrix.database import Database
-from tests.matrix.network import OUTSIDE_IP, POD_IP, Network
 from tests.matrix.runtimes import APPS, Runtime
 
 APP_PORT = 3000

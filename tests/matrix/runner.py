@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.cgroup import Cgroup
 from tests.matrix.case import Case, Grade, Outcome, run
-from tests.matrix.cgroup import Cgroup
 
 CASE_SECONDS = 120  # Five times what one takes.
 BETWEEN_STARTS = 0.7  # Boots are not capped, so they must not all come together.

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness.kubelet import http_get
 from harness.load import BackgroundLoad, Load, Report
+from harness.pod_network import POD_IP
 from tests.matrix.limits import HOLD
-from tests.matrix.network import POD_IP
 from tests.matrix.pod import APP_CORES, Pod
 
 WORK_SECONDS = 0.006  # Of CPU time, for each request to /work.

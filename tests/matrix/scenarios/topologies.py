@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from harness.pod_network import POD_IP, POD_IPV6
 from tests.matrix import traffic
-from tests.matrix.network import POD_IP, POD_IPV6
 from tests.matrix.pod import APP_CORES, APP_PORT, HEALTH_PORT, Pod, require
 from tests.matrix.scenarios.alive import overload
 from tests.matrix.scenarios.hung import MOST_WORKERS, hang_under_load

@@ -1,26 +1,20 @@
 """A pod's network namespace, joined by a veth pair to another for the kubelet, clients and database."""
 
-import ctypes
 import os
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from harness import network
+
 POD_IP = "192.0.2.2"
 POD_IPV6 = "2001:db8::2"
 OUTSIDE_IP = "192.0.2.1"
-CLONE_NEWNET = 0x40000000
-
-
-def _call_libc(function: str, *arguments: int) -> None:
-    if getattr(ctypes.CDLL(None, use_errno=True), function)(*arguments, CLONE_NEWNET) != 0:
-        number = ctypes.get_errno()
-        raise OSError(number, f"{function} of a network namespace: {os.strerror(number)}")
 
 
 def _enter_new_namespace() -> int:
-    _call_libc("unshare")
+    network.enter_new()
     return os.open("/proc/thread-self/ns/net", os.O_RDONLY)
 
 
@@ -46,11 +40,11 @@ class Network:
     @contextmanager
     def inside_pod(self) -> Iterator[None]:
         """Puts the calling thread, and the sockets and processes that it makes meanwhile, in the pod."""
-        _call_libc("setns", self._pod)
+        network.enter(self._pod)
         try:
             yield
         finally:
-            _call_libc("setns", self._outside)
+            network.enter(self._outside)
 
     def _run_in_pod(self, *command: str) -> list[str]:
         return subprocess.check_output([*self.in_pod, *command], text=True).splitlines()

@@ -1,4 +1,4 @@
-"""CPU control groups, version 1 or 2: a cap for each app, and a way to end all that a case started."""
+"""CPU control groups, version 1 or 2: a cap for each app, and a way to end all that was started in one."""
 
 import contextlib
 import os
@@ -9,6 +9,7 @@ from pathlib import Path
 
 VERSION_1 = Path("/sys/fs/cgroup/cpu")
 VERSION_2 = Path("/sys/fs/cgroup")
+MOST_SHARES = 262144
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,7 @@ class Cgroup:
     def create_top(name: str) -> "Cgroup":
         """Makes a group that outweighs the machine's other work, which so cannot starve an app."""
         top = Cgroup(VERSION_1 if (VERSION_1 / "cpu.shares").exists() else VERSION_2).child(name)
-        if top._is_version_2():
-            (top.path / "cpu.weight").write_text("2000")
-        else:
-            (top.path / "cpu.shares").write_text("20480")
+        top.weigh(20480)
         return top
 
     def _is_version_2(self) -> bool:
@@ -42,6 +40,13 @@ class Cgroup:
     def wrap(self, command: list[str]) -> list[str]:
         """The command, made to join this group before it starts."""
         return ["sh", "-c", 'echo $$ > "$0" && exec "$@"', str(self.path / "cgroup.procs"), *command]
+
+    def weigh(self, shares: int) -> None:
+        """A core is 1024. On version 2, converts them as runc does."""
+        if self._is_version_2():
+            (self.path / "cpu.weight").write_text(str(1 + (shares - 2) * 9999 // (MOST_SHARES - 2)))
+        else:
+            (self.path / "cpu.shares").write_text(str(shares))
 
     def cap(self, cores: float | None, period_seconds: float = 0.1) -> None:
         period = round(period_seconds * 1e6)
