@@ -78,6 +78,12 @@ std::string phrase(std::string_view pattern, const std::string& first, const aut
   return first.empty() ? "" : fmt::format(fmt::runtime(pattern), first, rest...);
 }
 
+// A busy app sets these two clocks back all the time, and their countdown would only alarm.
+bool is_answering(const Json& status) {
+  const std::string clock = text(field(status, "restart"), "reason");
+  return text(status, "state") == "busy" && (clock == "hung" || clock == "stuck");
+}
+
 std::string restart_text(const Json& status) {
   const bool observing = text(status, "mode") == "observe";
   const auto& restart = field(status, "restart");
@@ -86,6 +92,7 @@ std::string restart_text(const Json& status) {
                      : "as soon as the kubelet's liveness probe has failed enough times";
   }
   if (restart.is_null()) return "none in sight";
+  if (is_answering(status)) return "none while it keeps answering";
   if (is_true(restart, "paused")) return "none while a dependency is to blame";
   return fmt::format("{} in {} ({})",
                      observing ? "none in observe mode; it would be found dead" : "found dead",
@@ -137,7 +144,8 @@ class View {
     line("Readiness", outcome("ready") + phrase(" ({})", text(status, "ready_message")));
     line("Restart", restart_text(status));
     const auto& restart = field(status, "restart");
-    if (!is_true(restart, "paused")) line("Prevented by", text(restart, "prevented_by"));
+    if (!is_true(restart, "paused") && !is_answering(status))
+      line("Prevented by", text(restart, "prevented_by"));
   }
 
   void evidence(const Json& facts) {

@@ -101,6 +101,7 @@ function restartText({ state, mode, restart }) {
   const observing = mode === "observe" ? " Observe mode: nothing will be restarted." : "";
   if (state === "dead") return observing || "The kubelet restarts the app once its liveness probe has failed enough times.";
   if (!restart) return "";
+  if (state === "busy" && ["hung", "stuck"].includes(restart.reason)) return "No restart while it keeps answering.";
   if (restart.paused) return "No restart while a dependency is to blame.";
   const prevention = restart.prevented_by ? ` Prevented by ${restart.prevented_by}.` : "";
   return `Dead (${restart.reason}) in ${span(restart.in_seconds)}.${prevention}${observing}`;

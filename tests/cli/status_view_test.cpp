@@ -67,6 +67,11 @@ Recent changes, newest first
 
 TEST_CASE("status never announces a restart that will not come") {
   auto status = stalled();
+  status["state"] = "busy";
+  CHECK_THAT(shown(status), Contains("none while it keeps answering") && !Contains("Prevented by"));
+  status["restart"]["reason"] = "self_reported";
+  CHECK_THAT(shown(status), Contains("found dead in 18 s (self_reported)"));
+  status = stalled();
   status["mode"] = "observe";
   CHECK_THAT(shown(status), Contains("none in observe mode; it would be found dead in 18 s"));
   status["restart"]["paused"] = true;
