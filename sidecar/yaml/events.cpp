@@ -108,7 +108,11 @@ void Events::explain_error() {
   refuse("\u00A0", from, at, "a no-break space, as in text copied from a web page; write an ordinary space");
   refuse("```", from, at, "a Markdown fence; remove this line and the closing one");
   const size_t line_before = std::min(source_.text.rfind('\n', from), from);
-  if (!adapted_.empty()) refuse("// ", line_before, at, "JSON has no comments; remove it");
+  constexpr std::string_view comment = "JSON has no comments; remove it";
+  for (const std::string opening : {"//", "/*"}) {
+    if (trim(source_.text).starts_with(opening)) fail_at(source_, source_.text.find(opening), comment);
+    if (!adapted_.empty()) refuse(opening + ' ', line_before, at, comment);
+  }
   if (source_.text[at] == '\t') fail_at(source_, at, "a tab; indent YAML with spaces");
   if (at == source_.text.size() && context.find("flow") != std::string_view::npos) {
     fail_at(source_, offset(parser_.context_mark), "a bracket is not closed; add the missing ] or }");

@@ -105,6 +105,8 @@ TEST_CASE("an error gives the place and the cause, and none of the file's text")
       {"```yaml\na: hunter2\n```\n", "f:1:1:", "Markdown"},
       {"a:\u00A0hunter2\nb: 1\n", "f:1:3:", "no-break space"},
       {"{\n// hunter2\n\"a\": 1}", "f:2:1:", "JSON has no comments"},
+      {"{\n/* hunter2 */\n\"a\": 1}", "f:2:1:", "JSON has no comments"},
+      {"// hunter2\n{\n\"a\": 1}", "f:1:1:", "JSON has no comments"},
       {"<<: hunter2\n", "f:1:5:", "maps only"},
       {"{\"a\": 1}\n{\"hunter2\": 1}\n", "f:2:1:", "---"},
       {"a: {{ .Values.hunter2 }}\n", "f:1:4:", "helm template"},
