@@ -42,12 +42,13 @@ Duration parse_duration(std::string_view text) {
 }
 
 std::string write_duration(Duration duration) {
+  if (duration >= 1ms && duration < 1s) return fmt::format("{}ms", duration / 1ms);
   std::string text;
-  for (const auto& unit : units) {
-    if (duration >= unit.length) text += fmt::format("{}{}", duration / unit.length, unit.name);
-    duration %= unit.length;
-  }
-  return text.empty() ? "0s" : text;
+  if (duration >= 1h) text += fmt::format("{}h", duration / 1h);
+  if (duration % 1h >= 1min) text += fmt::format("{}m", duration % 1h / 1min);
+  const auto milliseconds = duration % 1min / 1ms;
+  if (milliseconds > 0 || text.empty()) text += fmt::format("{}s", static_cast<double>(milliseconds) / 1000);
+  return text;
 }
 
 std::string describe(Duration duration) {

@@ -128,7 +128,7 @@ TEST_CASE("each app container gets its own sidecar and port, after the init cont
   const auto inits = spec_of(text)["initContainers"].items();
   REQUIRE(inits.size() == 3);
   CHECK(flags(inits[1]) == "run --app.url=https://$(POD_IP):8443/health --liveness.start-within=10m15s");
-  CHECK(flags(inits[2]) == "run --app.url=grpc://$(POD_IP):50051/feed.v1.Feed --readiness.budget=2s800ms");
+  CHECK(flags(inits[2]) == "run --app.url=grpc://$(POD_IP):50051/feed.v1.Feed --readiness.budget=2.8s");
   CHECK(inits[2]["env"].items().back() == Value::parse("{name: STILLALIVE_LISTEN, value: ':17071'}"));
   CHECK(app_of(text, 1)["livenessProbe"]["httpGet"]["port"].text == "17071");
 
@@ -155,7 +155,7 @@ TEST_CASE("the sidecar's flags follow from the probes") {
       {"livenessProbe: {httpGet: {port: 80}, initialDelaySeconds: 271}",
        "--app.url=http://$(POD_IP):80/ --liveness.start-within=5m1s"},
       {"readinessProbe: {httpGet: {port: 80}, timeoutSeconds: 60}",
-       "--app.url=http://$(POD_IP):80/ --liveness.hung-after=1m --readiness.budget=59s800ms"},
+       "--app.url=http://$(POD_IP):80/ --liveness.hung-after=1m --readiness.budget=59.8s"},
   }));
   CHECK(flags(sidecar_of(run(pod(probes)).text)) == "run " + expected);
 }

@@ -105,6 +105,8 @@ TEST_CASE("any duration reads back as it was written") {
     REQUIRE(parse_duration(write_duration(duration)) == duration);
   }
   CHECK(parse_duration("1.5s") == 1500ms);
+  for (const char* text : {"0s", "800ms", "1.5s", "1m", "1m0.001s", "2h30s"})
+    CHECK(write_duration(parse_duration(text)) == text);
   for (const char* bad : {"", "s", "1 s", "1x", "1s1", "25h", "1e3s", "inf", "1..s"})
     CHECK_THROWS_AS(parse_duration(bad), InputError);
 }
