@@ -1,4 +1,5 @@
-# One library a folder, so the link lines below are the whole dependency graph.
+# One library a folder, so the link lines below are the whole dependency graph. tests/test_layers.py
+# holds the includes to it.
 function(sidecar_library folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(sidecar_${folder} STATIC ${sources})
@@ -11,7 +12,7 @@ target_compile_definitions(sidecar_base PRIVATE STILLALIVE_VERSION="${PROJECT_VE
 target_include_directories(sidecar_base SYSTEM PUBLIC ${LIBPQ_INCLUDE_DIR})
 sidecar_library(yaml sidecar_base ${LIBYAML_LIBRARY})
 sidecar_library(verdict sidecar_base)
-sidecar_library(settings sidecar_yaml)
+sidecar_library(settings sidecar_yaml sidecar_verdict)
 sidecar_library(protocol sidecar_verdict llhttp)
 sidecar_library(io sidecar_base Boost::headers)
 target_compile_definitions(sidecar_io PUBLIC BOOST_ASIO_SEPARATE_COMPILATION BOOST_ASIO_NO_DEPRECATED)

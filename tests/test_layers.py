@@ -1,0 +1,41 @@
+"""Data flows one way: a folder includes only what its library links, and the rule touches no system."""
+
+import re
+from graphlib import TopologicalSorter
+
+from harness.sidecar import ROOT
+
+SIDECAR = ROOT / "sidecar"
+
+
+def linked():
+    lines = re.findall(
+        r"^sidecar_library\((\w+)(.*)\)", (SIDECAR / "CMakeLists.txt").read_text(), re.MULTILINE
+    )
+    direct = {folder: re.findall(r"sidecar_(\w+)", libraries) for folder, libraries in lines}
+    reach = {}
+    for folder in TopologicalSorter(direct).static_order():  # Raises on a cycle.
+        reach[folder] = {folder}.union(*(reach[library] for library in direct[folder]))
+    return reach
+
+
+def source_of(folder):
+    return "".join(path.read_text() for path in (SIDECAR / folder).glob("*.?pp"))
+
+
+def test_each_folder_includes_only_the_folders_that_it_links():
+    reach = linked()
+    assert set(reach) == {path.name for path in SIDECAR.iterdir() if path.is_dir()}
+    for folder, allowed in reach.items():
+        assert set(re.findall(r'#include "(\w+)/', source_of(folder))) <= allowed, folder
+
+
+def test_observing_and_serving_meet_only_in_the_verdict():
+    reach = linked()
+    assert reach["verdict"] == {"verdict", "base"}
+    assert "serve" not in reach["observe"] and "observe" not in reach["serve"]
+    assert not {"observe", "serve"} & reach["manifest"]
+
+
+def test_the_rule_reads_no_clock_file_or_socket_and_writes_no_log():
+    assert not re.findall(r"::now\(|<boost/.*|<[\w/]+\.h>|base/(?:file|log)\.hpp", source_of("verdict"))
