@@ -146,9 +146,9 @@ class Simulation {
       const Pod* peer = &pods_[below(pods_.size())];
       if (peer != &self && std::ranges::find(chosen, peer) == chosen.end()) chosen.push_back(peer);
     }
-    PeerPoll poll{.resolved = true, .replicas = scenario_.replicas, .asked = static_cast<int>(chosen.size())};
+    PeerPoll poll{.resolved = true, .asked = static_cast<int>(chosen.size())};
     for (const auto* peer : chosen) {
-      poll.reports.push_back({peer->load.healthy, peer->ready, peer->load.busy, peer->load.backlog});
+      poll.reports.push_back({peer->load.healthy, peer->ready, peer->load.backlog});
     }
     if (counts(now_)) outcome_.peer_requests += poll.asked;
     return poll;

@@ -1,5 +1,6 @@
 #include "base/file.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -36,6 +37,17 @@ Descriptor::~Descriptor() {
 std::optional<std::string> read_start(const std::string& path, size_t limit) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   return file ? read_from(file.get(), limit) : std::nullopt;
+}
+
+std::vector<int> numbers_in(const std::string& folder, size_t most) {
+  std::vector<int> numbers;
+  DIR* listing = ::opendir(folder.c_str());
+  if (listing == nullptr) return numbers;
+  for (const dirent* entry = nullptr; numbers.size() < most && (entry = ::readdir(listing)) != nullptr;) {
+    if (const auto number = parse_number<int>(entry->d_name)) numbers.push_back(*number);
+  }
+  ::closedir(listing);
+  return numbers;
 }
 
 std::string read_input(const std::string& path, size_t limit) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace stillalive {
 
@@ -27,6 +28,9 @@ class Descriptor {
 
 // The first `limit` bytes of a file, or nothing with errno set.
 std::optional<std::string> read_start(const std::string& path, size_t limit);
+
+// The names in a folder that are numbers, as in /proc. Empty if it cannot be listed.
+std::vector<int> numbers_in(const std::string& folder, size_t most);
 
 // A user's whole file; "-" is standard input. Throws InputError if it is unreadable or over `limit` bytes.
 std::string read_input(const std::string& path, size_t limit);

@@ -38,6 +38,12 @@ std::string lower(std::string_view text) {
   return result;
 }
 
+bool is_made_of(std::string_view text, std::string_view punctuation) {
+  return std::ranges::all_of(text, [&](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || punctuation.find(letter) != text.npos;
+  });
+}
+
 bool has_control_character(std::string_view text) {
   return std::ranges::any_of(text, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; });
 }

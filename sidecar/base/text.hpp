@@ -9,6 +9,8 @@
 
 namespace stillalive {
 
+constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";  // the byte-order mark
+
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 
@@ -29,6 +31,8 @@ std::optional<Number> parse_number(std::string_view text, auto... base) {
   return value;
 }
 
+// Whether it holds only ASCII letters, digits and `punctuation`.
+bool is_made_of(std::string_view text, std::string_view punctuation);
 bool has_control_character(std::string_view text);
 
 // Text from outside made safe for one line of a log or a terminal: ASCII, at most `limit` characters of it.

@@ -11,12 +11,6 @@ namespace {
 
 constexpr std::array<std::string_view, 4> scheme_names{"http", "https", "grpc", "tcp"};
 
-bool is_made_of(std::string_view text, std::string_view punctuation) {
-  return std::ranges::all_of(text, [&](char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || punctuation.find(letter) != text.npos;
-  });
-}
-
 std::string encode_target(std::string_view text) {
   std::string target = text.starts_with('/') ? "" : "/";
   for (const char letter : take_until(text, '#')) {

@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "base/version.hpp"
 #include "cli/command.hpp"
+#include "manifest/diff.hpp"
 #include "manifest/replace.hpp"
 #include "manifest/rewrite.hpp"
 
@@ -27,13 +28,6 @@ void require(bool holds, std::string_view problem) {
   if (!holds) throw InputError(std::string(problem));
 }
 
-bool is_made_of(std::string_view text, std::string_view punctuation) {
-  const auto allowed = [&](unsigned char letter) {
-    return std::isalnum(letter) != 0 || punctuation.find(static_cast<char>(letter)) != text.npos;
-  };
-  return !text.empty() && std::ranges::all_of(text, allowed);
-}
-
 manifest::InjectOptions read_options(const Arguments& arguments) {
   manifest::InjectOptions options{.remove = arguments.has("--remove"),
                                   .observe = arguments.has("--observe"),
@@ -46,7 +40,7 @@ manifest::InjectOptions read_options(const Arguments& arguments) {
     require(!options.remove || suits_removal, name + " has no effect with --remove; leave it out");
   }
   if (const auto image = arguments.value("--image")) {
-    require(is_made_of(*image, "._-/:@[]+"),
+    require(!image->empty() && is_made_of(*image, "._-/:@[]+"),
             "--image: not an image; write one such as registry.example/stillalive:1.0");
     options.image = *image;
   }
@@ -64,7 +58,8 @@ manifest::InjectOptions read_options(const Arguments& arguments) {
     std::string_view key = *secret;
     options.secret_name = take_until(key, ':');
     options.secret_key = key;
-    require(is_made_of(options.secret_name, ".-") && is_made_of(key, "._-"),
+    require(!options.secret_name.empty() && !key.empty() && is_made_of(options.secret_name, ".-") &&
+                is_made_of(key, "._-"),
             "--database-secret: write NAME:KEY, a Secret and its key that holds the connection string");
   }
   require(!arguments.has("--in-place") || !arguments.has("--diff"),
@@ -98,7 +93,7 @@ std::string diff(const std::vector<File>& files) {
   std::string all;
   for (const File& file : files) {
     // patch needs the first line as it is in the file.
-    const std::string mark = file.source.byte_order_mark ? "\xEF\xBB\xBF" : "";
+    const std::string mark(file.source.byte_order_mark ? utf8_mark : "");
     manifest::Edits edits = file.rewrite.edits;
     for (auto& edit : edits) {
       edit.begin += mark.size();

@@ -60,10 +60,10 @@ int status(const Arguments& arguments) {
 
 Command status_command() {
   auto options = client_options();
-  options.push_back({"--json", "", "Print /status as JSON; with --watch, one line each time"});
-  options.push_back({"--watch", "", "Refresh every second until interrupted"});
+  options.push_back({"--json", "", "Print /status as JSON; with --watch, one line each time."});
+  options.push_back({"--watch", "", "Refresh every second until interrupted."});
   return {.name = "status",
-          .summary = "Ask a running sidecar and explain its verdict",
+          .summary = "Ask a running sidecar and explain its verdict.",
           .options = options,
           .run = status};
 }

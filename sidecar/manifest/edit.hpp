@@ -19,7 +19,4 @@ using Edits = std::vector<Edit>;
 // The bytes of `text` from `begin` to `end`, after edits that lie within them.
 std::string edited(std::string_view text, std::span<const Edit> edits, size_t begin, size_t end);
 
-// What `diff -u` would print, or nothing if there are no edits.
-std::string unified_diff(std::string_view name, std::string_view text, const Edits& edits);
-
 }  // namespace stillalive::manifest

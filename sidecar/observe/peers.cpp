@@ -36,7 +36,6 @@ void PeerWatch::ask(const Network::Name& name, uint16_t port) {
   for (const Address& address : name.addresses) {
     if (address.family() == name.addresses.front().family()) hosts.push_back(address.host());
   }
-  current_->replicas = static_cast<int>(hosts.size());
   std::erase(hosts, own_host_);
   std::ranges::shuffle(hosts, random_);
   hosts.resize(std::min(hosts.size(), most_asked));

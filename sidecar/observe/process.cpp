@@ -1,7 +1,5 @@
 #include "observe/process.hpp"
 
-#include <dirent.h>
-
 #include "base/file.hpp"
 #include "base/format.hpp"
 #include "base/text.hpp"
@@ -12,18 +10,6 @@ namespace {
 
 constexpr size_t most_entries = 4096;  // processes, and threads of each
 constexpr size_t longest_command_line = 131072;
-
-std::vector<int> numbers_in(const std::string& folder) {
-  std::vector<int> numbers;
-  DIR* listing = ::opendir(folder.c_str());
-  if (listing == nullptr) return numbers;
-  for (const dirent* entry = nullptr;
-       numbers.size() < most_entries && (entry = ::readdir(listing)) != nullptr;) {
-    if (const auto number = parse_number<int>(entry->d_name)) numbers.push_back(*number);
-  }
-  ::closedir(listing);
-  return numbers;
-}
 
 std::optional<ProcStat> stat_of(const std::string& folder) {
   return read_proc_stat(read_start(folder + "/stat", 1024).value_or(""));
@@ -43,7 +29,7 @@ std::map<int, Duration> ProcessWatch::find_cpu_times(const std::string& text) co
   const auto own_command_line = read_start(proc_ + "/self/cmdline", longest_command_line).value_or("");
   std::map<int, Duration> found;
   std::map<int, ProcStat> others;
-  for (const int pid : numbers_in(proc_)) {
+  for (const int pid : numbers_in(proc_, most_entries)) {
     const auto folder = fmt::format("{}/{}", proc_, pid);
     auto command_line = read_start(folder + "/cmdline", longest_command_line).value_or("");
     if (command_line.empty() || is_sidecar(command_line, own_command_line)) continue;
@@ -72,7 +58,7 @@ const ProcessReport& ProcessWatch::look(const std::string& text, Time now) {
   for (const auto& [pid, time] : cpu_times) {
     cpu += std::max<Duration>(0s, time - cpu_times_[pid]);
     const auto folder = fmt::format("{}/{}/task", proc_, pid);
-    for (const int id : numbers_in(folder)) {
+    for (const int id : numbers_in(folder, most_entries)) {
       const auto stat = stat_of(fmt::format("{}/{}", folder, id));
       const auto waited =
           read_run_queue_wait(read_start(fmt::format("{}/{}/schedstat", folder, id), 256).value_or(""));

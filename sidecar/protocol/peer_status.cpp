@@ -29,7 +29,6 @@ std::optional<PeerStatus> read_peer_status(std::string_view body) {
   return PeerStatus{text("instance"),
                     {.healthy = healthy,
                      .ready = ready != status.end() && ready->is_boolean() ? ready->get<bool>() : healthy,
-                     .busy = state == name(State::busy),
                      .backlog = {count("waiting_requests"), count("abandoned_requests")}}};
 }
 

@@ -1,6 +1,5 @@
 #include "serve/metrics.hpp"
 
-#include <dirent.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -114,15 +113,6 @@ void add_sidecar(Page& page, const Counters& counters, const ProbeCounts& probes
   page.gauge("build_info", "The version, as a label.").add(1, "version", version());
 }
 
-int count_descriptors() {
-  DIR* listing = ::opendir("/proc/self/fd");
-  if (listing == nullptr) return -1;
-  int count = -3;  // ".", ".." and the listing itself
-  while (::readdir(listing) != nullptr) ++count;
-  ::closedir(listing);
-  return count;
-}
-
 std::string write_process_metrics() {
   Page page("process_");
   timespec cpu{}, uptime{};
@@ -141,8 +131,8 @@ std::string write_process_metrics() {
     page.gauge("start_time_seconds", "When the worker started, in Unix time.")
         .add(booted + seconds(stat->started));
   }
-  if (const int count = count_descriptors(); count >= 0)
-    page.gauge("open_fds", "Open descriptors.").add(count);
+  if (const auto open = numbers_in("/proc/self/fd", SIZE_MAX); !open.empty())
+    page.gauge("open_fds", "Open descriptors.").add(open.size() - 1);  // less the listing's own
   rlimit limit{};
   if (::getrlimit(RLIMIT_NOFILE, &limit) == 0)
     page.gauge("max_fds", "The limit on descriptors.").add(limit.rlim_cur);

@@ -18,12 +18,8 @@ bool is_section(const std::string& key) {
 }
 
 std::string explain_unknown(const std::string& section, const std::string& name) {
-  const auto is_key_letter = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter == '_' || letter == '-' || letter == '.';
-  };
   // Anything else may be a value that lost its key, and so a secret.
-  if (name.size() > 40 || !std::ranges::all_of(name, is_key_letter))
-    return "not a key; write key: value, with a space";
+  if (name.size() > 40 || !is_made_of(name, "_-.")) return "not a key; write key: value, with a space";
   std::vector<std::string> siblings;
   std::string elsewhere;
   for (const Setting& row : settings_table()) {

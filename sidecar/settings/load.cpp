@@ -141,7 +141,7 @@ void read_database_file(Settings& settings, const Checker& check) {
   try {
     const std::string text = read_input(settings.database_url_file, longest_value);
     settings.database =
-        parse_database_url(std::string_view(text).substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+        parse_database_url(std::string_view(text).substr(text.starts_with(utf8_mark) ? utf8_mark.size() : 0));
   } catch (const InputError& error) {
     check.require(false, {"database.url_file"}, fmt::format("database.url_file: {}", error.what()));
   }

@@ -76,10 +76,7 @@ std::string read_listen(Settings& settings, Text text) {
 }
 
 std::string read_metric(Settings& settings, Text text) {
-  const auto allowed = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter == '_' || letter == ':';
-  };
-  if (!std::ranges::all_of(text, allowed)) {
+  if (!is_made_of(text, "_:")) {
     throw InputError("not a metric's name; write one such as http_requests_in_flight, without labels");
   }
   return settings.slots_metric = text;

@@ -7,26 +7,19 @@
 #include <vector>
 
 #include "base/time.hpp"
+#include "verdict/traffic.hpp"
 
 namespace stillalive {
-
-// Unanswered requests.
-struct Backlog {
-  int waiting = 0;    // the client is still there
-  int abandoned = 0;  // the client has left (CLOSE_WAIT)
-};
 
 struct PeerReport {
   bool healthy = false;
   bool ready = false;
-  bool busy = false;
   Backlog backlog;
 };
 
 struct PeerPoll {
   bool resolved = false;
-  int replicas = 0;  // addresses in DNS, this pod's included
-  int asked = 0;     // other pods: at most eight, chosen at random
+  int asked = 0;  // other pods: at most eight, chosen at random
   std::vector<PeerReport> reports;
 };
 

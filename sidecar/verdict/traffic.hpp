@@ -2,10 +2,15 @@
 
 #include <vector>
 
-#include "verdict/draining.hpp"
 #include "verdict/observation.hpp"
 
 namespace stillalive {
+
+// Unanswered requests.
+struct Backlog {
+  int waiting = 0;    // the client is still there
+  int abandoned = 0;  // the client has left (CLOSE_WAIT)
+};
 
 // What one socket sample shows, set against those before it.
 struct Traffic {

@@ -11,8 +11,6 @@
 namespace stillalive::yaml {
 namespace {
 
-constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
-
 void decode_utf16(std::string_view bytes, Source& source) {
   const size_t high = source.encoding == Encoding::utf16_big ? 0 : 1;
   const auto take_unit = [&]() -> char32_t {

@@ -11,7 +11,7 @@ constexpr Load busy{.busy = true, .was_ready = true, .lag = 2s, .backlog = {.wai
 constexpr Load stalled{.was_ready = true};
 
 constexpr PeerReport idle_peer{.healthy = true, .ready = true};
-constexpr PeerReport busy_peer{.ready = true, .busy = true, .backlog = {.waiting = 100}};
+constexpr PeerReport busy_peer{.ready = true, .backlog = {.waiting = 100}};
 
 Load wasting(Backlog backlog, Duration lag = 6s) {
   return {.busy = true, .was_ready = true, .lag = lag, .backlog = backlog};
@@ -19,7 +19,7 @@ Load wasting(Backlog backlog, Duration lag = 6s) {
 
 PeerPoll peers(std::vector<PeerReport> reports, int silent = 0) {
   const int asked = static_cast<int>(reports.size()) + silent;
-  return {.resolved = true, .replicas = asked + 1, .asked = asked, .reports = std::move(reports)};
+  return {.resolved = true, .asked = asked, .reports = std::move(reports)};
 }
 
 PeerPoll room() { return peers({idle_peer}); }
@@ -132,7 +132,7 @@ TEST_CASE("a drained or resting pod returns at once when no peer is ready") {
   const auto load = GENERATE(as<Load>(), busy, healthy);
   REQUIRE_FALSE(pod.after(1s, load, room()).ready);
   REQUIRE(pod.draining.wants_peers());
-  CHECK(pod.after(0s, load, peers({{.busy = true}})).ready);
+  CHECK(pod.after(0s, load, peers({{.ready = false}})).ready);
 }
 
 TEST_CASE("room that vanished when the pod drained is believed later each time") {
@@ -211,14 +211,14 @@ TEST_CASE("a shedding pod returns as its backlog runs out, and leaves again as s
 TEST_CASE("with patient clients pods take turns, and the one with the longest backlog stays") {
   const auto load = wasting({300, 100}, 30s);
   const int most = std::numeric_limits<int>::max();
-  const auto longer = peers({{.ready = true, .busy = true, .backlog = {most, most}}});
+  const auto longer = peers({{.ready = true, .backlog = {most, most}}});
   CHECK(Pod().after(1min, wasting({310, 90}, 30s), longer).ready);
 
   Pod pod;
   CHECK(pod.after(10s, load, full()).ready);
   CHECK_FALSE(pod.after(0s, load, longer).ready);
   CHECK_FALSE(pod.after(10s, load, full()).ready);
-  CHECK(pod.after(0s, load, peers({{.busy = true, .backlog = {most, most}}})).ready);
+  CHECK(pod.after(0s, load, peers({{.backlog = {most, most}}})).ready);
 }
 
 TEST_CASE("after any history, only a healthy or busy pod is ready, and a pod left alone returns") {
