@@ -38,8 +38,9 @@ frontend probes
 
 
 def prepare(folder: Path) -> None:
-    """Builds the floor, and copies the sidecar so that it shares no page with another that is running."""
-    subprocess.run(["gcc", "-O2", "-o", folder / "floor", Path(__file__).with_name("floor.c")], check=True)
+    """Builds the floors, and copies the sidecar so that it shares no page with another that is running."""
+    for name in ("floor", "canary"):
+        subprocess.run(["gcc", "-O2", "-o", folder / name, Path(__file__).with_name(f"{name}.c")], check=True)
     shutil.copy(binary(), folder / "stillalive")
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import resource
 import socket
+import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from statistics import median
@@ -10,7 +11,7 @@ from statistics import median
 from bench.cost import report
 from bench.cost.report import Outcome, number, spread
 from bench.cost.rig import ON_SERVER_CORE, Rig
-from harness import kubelet
+from harness import kubelet, processes
 from harness.fake_app import NO_ANSWER, FakeApp
 from harness.pod_network import POD_IP
 from harness.postgres import Postgres
@@ -32,22 +33,35 @@ def probed(sidecar: Sidecar) -> Iterator[None]:
         yield
 
 
-def _millicores(sidecar: Sidecar, seconds: float) -> float:
-    usage = Usage(sidecar.pid)
-    before, started = usage.cpu_seconds(), time.monotonic()
+def _millicores(pids: Sequence[int], seconds: float) -> list[float]:
+    usages = [Usage(pid) for pid in pids]
+    before, started = [usage.cpu_seconds() for usage in usages], time.monotonic()
     time.sleep(seconds)
-    return (usage.cpu_seconds() - before) / (time.monotonic() - started) * 1000
+    elapsed = time.monotonic() - started
+    return [(usage.cpu_seconds() - then) / elapsed * 1000 for usage, then in zip(usages, before, strict=True)]
 
 
 def healthy(rig: Rig) -> Iterator[Outcome]:
-    with (
-        rig.network.inside_pod(),
-        FakeApp() as app,
-        Sidecar({"app.url": app.url}, prefix=ON_SERVER_CORE) as sidecar,
-    ):
-        sidecar.wait_for_state("healthy")
-        with probed(sidecar):
-            samples = [_millicores(sidecar, 5) for _ in range(rig.rounds)]
+    pids = {}
+    with rig.network.inside_pod(), FakeApp() as app, contextlib.ExitStack() as stack:
+        for interval in (None, "1s", "off"):
+            sidecar = Sidecar({"app.url": app.url, "lag.interval": interval}, prefix=ON_SERVER_CORE)
+            stack.enter_context(sidecar).wait_for_state("healthy")
+            stack.enter_context(probed(sidecar))
+            pids[f"`lag.interval: {interval}`" if interval else "Default settings"] = sidecar.pid
+            time.sleep(0.13)  # Out of step, or each would find the caches warm from another's work.
+        canary = subprocess.Popen(
+            [*ON_SERVER_CORE, rig.folder / "canary", str(app.port)], start_new_session=True
+        )
+        stack.callback(processes.end, canary)
+        pids["The canary alone, as a C loop"] = canary.pid
+        time.sleep(1)
+        rounds = [_millicores(list(pids.values()), 10) for _ in range(rig.rounds)]
+    costs = list(zip(*rounds, strict=True))
+    report.table(
+        ["Watching", "Millicores"], [[name, spread(cost)] for name, cost in zip(pids, costs, strict=True)]
+    )
+    samples = costs[0]
     yield Outcome(
         "CPU while the app is healthy, default settings",
         "at most 1 millicore",
@@ -103,9 +117,8 @@ def crowd(rig: Rig) -> Iterator[Outcome]:
     cpu, rows = {}, []
     for connections in (1000, 10_000):
         with judging(rig, connections) as sidecar:
-            samples = [
-                _millicores(sidecar, 6) for _ in range((rig.rounds + 1) // 2)
-            ]  # Dumps may be 3 s apart.
+            # Dumps may be 3 s apart.
+            samples = [_millicores([sidecar.pid], 6)[0] for _ in range((rig.rounds + 1) // 2)]
             resident = Usage(sidecar.pid).kibibytes("Rss") / 1024
         cpu[connections] = median(samples)
         rows.append([f"{connections:,}", spread(samples), number(resident)])
