@@ -1,6 +1,7 @@
 """Installed outside the checkout, in each way that the manual offers, the program does its main job."""
 
 import os
+import re
 import shutil
 import subprocess
 
@@ -66,6 +67,17 @@ def test_it_passes_a_healthy_app_and_fails_a_hung_one(prefix):
         app.freeze()
         sidecar.wait_for_state("dead")
         assert run_command("probe", "livez", f"--listen=:{sidecar.port}").returncode == 1
+
+
+def test_it_is_hardened(prefixes):
+    elf = run(
+        "readelf", "--wide", "--segments", "--dynamic", "--dyn-syms", prefixes["deb"] / "bin/stillalive"
+    )
+    assert re.search(r"FLAGS_1\) .*NOW PIE", elf)
+    assert "GNU_RELRO" in elf
+    assert re.search(r"GNU_STACK .* RW +0x", elf), "the stack is executable"
+    assert "__stack_chk_fail" in elf
+    assert re.search(r"__(read|recv|realpath|memcpy)_chk", elf), "no call is fortified"
 
 
 def test_it_injects_a_manifest(prefix):
