@@ -22,6 +22,7 @@ MEASURES = {
         watching.healthy,
         watching.crowd,
         contention.latency,
+        contention.requests,
         throughput.throughput,
         lag.lag,
         serving.rate,  # Last: it leaves the kernel's socket table, which every dump walks, full for a minute.
@@ -33,13 +34,11 @@ def measure(names: list[str], rig: Rig) -> int:
     os.sched_setaffinity(0, {LOAD_CORE})
     servers.prepare(rig.folder)
     outcomes = [outcome for name, run in MEASURES.items() if name in names for outcome in run(rig)]
-    report.table(
-        ["Measure", "Target", "Measured", "Result"],
-        [
-            [each.measure, each.target, each.measured, "met" if each.met else "**missed**"]
-            for each in outcomes
-        ],
-    )
+    rows = [
+        [each.measure, each.target, each.measured, "met" if each.met else "**missed**"] for each in outcomes
+    ]
+    if rows:
+        report.table(["Measure", "Target", "Measured", "Result"], rows)
     return 0 if all(outcome.met for outcome in outcomes) else 1
 
 

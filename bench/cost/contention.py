@@ -90,3 +90,16 @@ def latency(rig: Rig) -> Iterator[Outcome]:
     yield Outcome(
         "The same, also judging 10,000 connections", "under 1 s", f"{number(worst)} ms", worst < 1000
     )
+
+
+def requests(rig: Rig) -> Iterator[Outcome]:
+    """Shows why `inject` requests more than the sidecar uses. It has no target."""
+    rows = []
+    with warm_app(CpuSettings(1, None).apply(rig.cgroup, "neighbour")) as app:
+        for millicores in (10, 25, 50, 100):
+            group = CpuSettings(millicores / 1000, None).apply(rig.cgroup, f"{millicores}m")
+            with Sidecar({"app.url": app.url}, prefix=group.wrap(ON_SERVER_CORE)) as sidecar, probed(sidecar):
+                times = _livez_milliseconds(sidecar, app, 3 * rig.rounds)
+            rows.append([f"{millicores}m", number(median(times)), number(max(times))])
+    report.table(["CPU request, no limit", "Median /livez, ms", "Slowest"], rows)
+    return iter(())

@@ -6,7 +6,7 @@
 namespace stillalive::manifest {
 namespace {
 
-// The CPU request is the scheduler's weight: at 10m, /livez took over 800 ms beside a saturated app.
+// The CPU request is the scheduler's weight: a lower one makes /livez wait behind a saturated app.
 // No CPU limit where the class allows it: throttling could only delay /livez.
 constexpr std::string_view burstable = "{requests: {cpu: 100m, memory: 16Mi}, limits: {memory: 64Mi}}";
 constexpr std::string_view guaranteed =
