@@ -26,13 +26,13 @@ def checks(sidecar):
 
 def end_checks_in_every_way(app, sidecar, count):
     """Leaves the app stopped, so that nothing is rightly in flight."""
-    target = checks(sidecar) + count
     with FakeApp(port=app.port) as loser:  # Lost requests, until the cap gives one up.
         loser.answer(NO_ANSWER)
         wait_until(
             lambda: len(loser.requests()) > loser.open_connections() + 1, "lost requests to be given up"
         )
     with app, never_failing_livez(sidecar):
+        target = checks(sidecar) + count  # Only now, or checks refused during its start would fill the count.
         wait_until(lambda: sidecar.get("/readyz") and checks(sidecar) >= target, "the checks", 600, 0.2)
         assert app.get("/seen").text.count("ending ") == 16
     sidecar.wait_for_state("starting")
