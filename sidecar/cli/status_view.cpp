@@ -99,6 +99,14 @@ std::string restart_text(const Json& status) {
                      span(restart, "in_seconds"), text(restart, "reason"));
 }
 
+std::string lag_text(const Json& facts) {
+  const auto worst = number(facts, "lag_max_seconds");
+  if (worst && number(facts, "lag_seconds") > worst) {
+    return span(facts, "lag_seconds") + " (the latest sample, over 10 s ago)";
+  }
+  return span(facts, "lag_seconds") + phrase(" (worst of the last 10 s: {})", span(facts, "lag_max_seconds"));
+}
+
 std::string process_text(const Json& process) {
   if (process.is_null()) return "";
   if (!is_true(process, "visible")) return "not visible; is shareProcessNamespace on?";
@@ -159,8 +167,7 @@ class View {
     recency("Progress", text(facts, "progress"), number(facts, "no_progress_seconds"));
     recency("Sign of life", text(facts, "sign_of_life"), number(facts, "no_sign_of_life_seconds"));
     line("To blame", text(facts, "blame"));
-    line("Loop lag", span(facts, "lag_seconds") +
-                         phrase(" (worst of the last 10 s: {})", span(facts, "lag_max_seconds")));
+    line("Loop lag", lag_text(facts));
     line("Accept queue",
          phrase("{} of {}", text(facts, "accept_queue_length"), text(facts, "accept_queue_limit")));
     line("Clients",

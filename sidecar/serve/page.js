@@ -34,6 +34,7 @@ const labels = {
   sign_of_life: "last sign of life",
   no_progress_seconds: "no progress for",
   no_sign_of_life_seconds: "no sign of life for",
+  lag_seconds: "latest lag sample",
   lag_max_seconds: "worst lag of the last 10 s",
 };
 

@@ -82,6 +82,16 @@ TEST_CASE("status never announces a restart that will not come") {
   CHECK_THAT(shown(status), Contains("enforce mode would restart the app"));
 }
 
+TEST_CASE("a lag sample older than the window is not set against the window's worst") {
+  auto status = stalled();
+  status["evidence"]["lag_seconds"] = 12;
+  CHECK_THAT(shown(status), Contains("12 s (worst of the last 10 s: 12 s)\n"));
+  status["evidence"]["lag_seconds"] = 40;
+  CHECK_THAT(shown(status), Contains("40 s (the latest sample, over 10 s ago)\n"));
+  status["evidence"].erase("lag_max_seconds");
+  CHECK_THAT(shown(status), Contains("Loop lag         40 s\n"));
+}
+
 TEST_CASE("status shows the evidence that condemned the app") {
   auto status = stalled();
   status["last_death"] = {{"at", "2026-01-01T00:00:00.000Z"},
