@@ -63,14 +63,18 @@ def _livez_milliseconds(sidecar: Sidecar, app: NodeApp, seconds: int) -> list[fl
     return [result.seconds * 1000 for result in prober.results]
 
 
+def _livez_while_watching(app: NodeApp, group: Cgroup, seconds: int) -> list[float]:
+    with Sidecar({"app.url": app.url}, prefix=group.wrap(ON_SERVER_CORE)) as sidecar, probed(sidecar):
+        return _livez_milliseconds(sidecar, app, seconds)
+
+
 def latency(rig: Rig) -> Iterator[Outcome]:
     rows, slowest = [], {}
     with warm_app(CpuSettings(1, None).apply(rig.cgroup, "saturated")) as app:
         for quality in ("Burstable", "Guaranteed"):
             settings = _injected(quality == "Guaranteed")
             group = settings.apply(rig.cgroup, quality)
-            with Sidecar({"app.url": app.url}, prefix=group.wrap(ON_SERVER_CORE)) as sidecar, probed(sidecar):
-                cases = {"that app": _livez_milliseconds(sidecar, app, 3 * rig.rounds)}
+            cases = {"that app": _livez_while_watching(app, group, 3 * rig.rounds)}
             with judging(rig, 10_000, group.wrap([])) as sidecar:
                 cases["10,000 connections"] = _livez_milliseconds(sidecar, app, 3 * rig.rounds)
             for case, times in cases.items():
@@ -98,8 +102,7 @@ def requests(rig: Rig) -> Iterator[Outcome]:
     with warm_app(CpuSettings(1, None).apply(rig.cgroup, "neighbour")) as app:
         for millicores in (10, 25, 50, 100):
             group = CpuSettings(millicores / 1000, None).apply(rig.cgroup, f"{millicores}m")
-            with Sidecar({"app.url": app.url}, prefix=group.wrap(ON_SERVER_CORE)) as sidecar, probed(sidecar):
-                times = _livez_milliseconds(sidecar, app, 3 * rig.rounds)
+            times = _livez_while_watching(app, group, 3 * rig.rounds)
             rows.append([f"{millicores}m", number(median(times)), number(max(times))])
     report.table(["CPU request, no limit", "Median /livez, ms", "Slowest"], rows)
     return iter(())
