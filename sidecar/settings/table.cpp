@@ -112,6 +112,12 @@ constexpr auto table = std::to_array<Setting>({
      "Text in the app's command line. Turns on process evidence, which needs a shared PID namespace.",
      READ(read_text(s.app_process, v))},
 
+    {"liveness.give_up_after", "DURATION", "off",
+     "Says that the liveness route (liveness.url, or else app.url) is the app's real liveness probe. Dead "
+     "once "
+     "it has not passed for this long, plus up to a quarter at random, unless an outage or a queue is "
+     "proven.",
+     READ(read_duration(s.limits.give_up_after, v, 1s))},
     {"liveness.hung_after", "DURATION", "30s", "Limit with no sign of life.",
      READ(read_duration(s.limits.hung_after, v, 1s))},
     {"liveness.stuck_after", "DURATION", "3m", "Limit with signs of life but no progress.",
@@ -128,6 +134,12 @@ constexpr auto table = std::to_array<Setting>({
      READ(read_url(s.liveness_url, v))},
     {"liveness.headers", "HEADER", "", "Headers for liveness.url.", READ(read_header(s.liveness_headers, v)),
      headers},
+    {"liveness.interval", "DURATION", "", "How often the liveness route is asked. Without it, app.interval.",
+     READ(read_duration(s.limits.liveness_interval, v, 1ms))},
+    {"liveness.timeout", "DURATION", "",
+     "An answer of the liveness route is prompt within this, and late after it. Without it, "
+     "readiness.budget.",
+     READ(read_duration(s.limits.liveness_timeout, v, 1ms))},
     {"liveness.unready_after", "DURATION", "off",
      "Dead when the app has been failing, waiting or stalled this long, plus up to a quarter at random, "
      "while the "

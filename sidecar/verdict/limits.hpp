@@ -15,6 +15,8 @@ struct Limits {
   Duration stuck_after{};
   Duration start_within{};
   std::optional<Duration> unready_after;
+  std::optional<Duration> give_up_after;  // turns on the ladder
+  std::optional<Duration> liveness_interval, liveness_timeout;
   Duration budget{};
   std::optional<Duration> max_lag;
   OutagePolicy on_database_outage{};
