@@ -7,7 +7,7 @@ spec:
     spec:
       initContainers:
         - name: stillalive
-          image: stillalive:0.1.0
+          image: stillalive:0.2.0
           imagePullPolicy: IfNotPresent
           restartPolicy: Always
           args:

@@ -7,6 +7,8 @@
 #include "base/version.hpp"
 #include "cli/command.hpp"
 #include "manifest/diff.hpp"
+#include "manifest/gke.hpp"
+#include "manifest/overrides.hpp"
 #include "manifest/replace.hpp"
 #include "manifest/rewrite.hpp"
 
@@ -32,7 +34,8 @@ manifest::InjectOptions read_options(const Arguments& arguments) {
   manifest::InjectOptions options{.remove = arguments.has("--remove"),
                                   .observe = arguments.has("--observe"),
                                   .peers = arguments.has("--peers"),
-                                  .plain_container = arguments.has("--plain-container")};
+                                  .plain_container = arguments.has("--plain-container"),
+                                  .add_liveness = arguments.has("--add-liveness")};
   for (const auto& [name, values] : arguments.options) {
     if (name == "--container") options.containers.insert(values.begin(), values.end());
     const bool suits_removal =
@@ -62,6 +65,7 @@ manifest::InjectOptions read_options(const Arguments& arguments) {
                 is_made_of(key, "._-"),
             "--database-secret: write NAME:KEY, a Secret and its key that holds the connection string");
   }
+  if (arguments.has("--set")) manifest::add_overrides(options, arguments.options.at("--set"));
   require(!arguments.has("--in-place") || !arguments.has("--diff"),
           "--in-place and --diff exclude each other; write one");
   require(!arguments.has("--in-place") || std::ranges::count(arguments.operands, "-") == 0,
@@ -104,6 +108,17 @@ std::string diff(const std::vector<File>& files) {
   return all;
 }
 
+bool concerns_gke(const std::vector<File>& files) {
+  std::vector<std::string_view> texts;
+  bool moved_readiness = false;
+  for (const File& file : files) {
+    texts.emplace_back(file.source.text);
+    for (const auto& edit : file.rewrite.edits)
+      moved_readiness |= edit.text.find("/readyz") != edit.text.npos;
+  }
+  return moved_readiness && manifest::may_infer_health_check(texts);
+}
+
 int inject(const Arguments& arguments) {
   const auto options = read_options(arguments);
   std::vector<File> files;
@@ -124,6 +139,8 @@ int inject(const Arguments& arguments) {
     if (arguments.has("--in-place") && !file.rewrite.edits.empty())
       changed.push_back({file.path, yaml::encode(file.result())});
   }
+  if (!options.remove && !options.observe && concerns_gke(files))
+    fmt::print(stderr, "{}\n", manifest::gke_note);
   if (std::ranges::all_of(files, [](const File& file) { return file.rewrite.containers.empty(); })) {
     fmt::print(stderr, "no workload found; nothing changed\n");
   }
@@ -150,6 +167,9 @@ Command inject_command() {
               {"--container", "NAME", "Only this container. May be repeated.", true},
               {"--port", "PORT", "The sidecar's port; further sidecars take the next ones. Default: 17070."},
               {"--observe", "", "Leave the app's probes alone, and only log and count the verdicts."},
+              {"--add-liveness", "",
+               "Judge by the readiness route where there is no liveness probe, or a tcpSocket one."},
+              {"--set", "KEY=VALUE", "Any setting, such as liveness.hung_after=1m. May be repeated.", true},
               {"--process", "TEXT",
                "Watch the process whose command line holds this. Shares the PID namespace."},
               {"--database-secret", "NAME:KEY", "The Secret that holds the PostgreSQL connection string."},

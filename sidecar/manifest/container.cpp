@@ -1,7 +1,5 @@
 #include "manifest/container.hpp"
 
-#include <set>
-
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "base/version.hpp"
@@ -12,9 +10,10 @@
 namespace stillalive::manifest {
 namespace {
 
-// A frozen sidecar fails its liveness probe within 10 s and is gone 2 s later, while the app's probe needs at
-// least 15 s of failures. The timeout is longer than the app's, so that a sidecar on a starved node is not
-// killed while it still answers the app's probe in time. Each null is filled in by new_sidecar.
+// A frozen sidecar fails its liveness probe within 28 s and is replaced 2 s later, while the app's probe
+// needs 45 s of failures. The timeout is long, so that a sidecar on a starved node is not killed. There is no
+// startup probe: Istio would send it through a proxy that starts only once it has passed. Each null is filled
+// in by new_sidecar.
 constexpr std::string_view pattern = R"(
 name: null
 image: null
@@ -25,102 +24,25 @@ env:
 - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
 ports:
 - {name: null, containerPort: null}
-startupProbe:
-  httpGet: {path: /healthz, port: null}
-  periodSeconds: 1
-  timeoutSeconds: 2
-  failureThreshold: 30
 livenessProbe:
   httpGet: {path: /healthz, port: null}
-  periodSeconds: 2
-  timeoutSeconds: 4
+  periodSeconds: 10
+  timeoutSeconds: 8
   failureThreshold: 2
   terminationGracePeriodSeconds: 1
 securityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   readOnlyRootFilesystem: true
   allowPrivilegeEscalation: false
   capabilities: {drop: [ALL]}
   seccompProfile: {type: RuntimeDefault}
 )";
 
-// The kubelet expands $(NAME) in arguments, and reads $$ as $.
-std::string escape(std::string_view text) {
-  std::string escaped;
-  for (const char letter : text) escaped.append(letter == '$' ? 2 : 1, letter);
-  return escaped;
-}
+constexpr int64_t image_user = 65532;
 
 bool is_flag(const Value& argument, const std::string& flag) {
   return argument.text == flag || argument.text.starts_with(flag + "=");
 }
-
-void set_unescaped(Value& sidecar, std::string_view key, const std::vector<std::string>& values) {
-  const std::string flag = find_setting(key)->flag();
-  auto& arguments = sidecar.open("args", Kind::sequence).children;
-  size_t place = arguments.size();
-  for (size_t i = arguments.size(); i-- > 0;) {
-    if (!is_flag(arguments[i], flag)) continue;
-    const bool value_follows = arguments[i].text == flag && i + 1 < arguments.size();
-    const auto at = arguments.begin() + static_cast<ptrdiff_t>(place = i);
-    if (values.size() == 1 && at->text == flag + "=" + values.front()) return;
-    arguments.erase(at, at + (value_follows ? 2 : 1));
-  }
-  for (const auto& value : values) {
-    arguments.insert(arguments.begin() + static_cast<ptrdiff_t>(place++),
-                     Value::string(fmt::format("{}={}", flag, value)));
-  }
-}
-
-std::string url_of(const Probe& probe, bool host_network) {
-  const uint32_t line = probe.written.line;
-  if (!probe.port) {
-    throw Refusal{line, fmt::format("{} names a port that the container does not have", probe.written.key)};
-  }
-  const bool loopback = probe.host == "localhost" || probe.host == "::1" || probe.host.starts_with("127.");
-  if (!probe.host.empty() && !(host_network && loopback)) {
-    throw Refusal{line, fmt::format("{} asks a host outside the pod, whose sockets the sidecar cannot see",
-                                    probe.written.key)};
-  }
-  if (probe.handler == Handler::grpc && probe.path.find_first_of(" #?%") != std::string::npos) {
-    throw Refusal{line, "the name of the gRPC service does not fit in a URL"};
-  }
-  const auto* scheme = probe.handler == Handler::grpc  ? "grpc"
-                       : probe.handler == Handler::tcp ? "tcp"
-                       : probe.https                   ? "https"
-                                                       : "http";
-  const std::string host = probe.host.empty()    ? "$(POD_IP)"
-                           : probe.host == "::1" ? "[::1]"
-                                                 : escape(probe.host);
-  return fmt::format("{}://{}:{}{}", scheme, host, *probe.port, escape(probe.path));
-}
-
-void set_route(Value& sidecar, const std::string& section, const Probe* probe, bool host_network) {
-  std::vector<std::string> url, headers;
-  if (probe) {
-    url.push_back(url_of(*probe, host_network));
-    for (const Value& header : probe->action()["httpHeaders"].items()) {
-      headers.push_back(header["name"].text + ": " + header["value"].text);
-    }
-  }
-  set_unescaped(sidecar, section + ".url", url);
-  set_flag(sidecar, section + ".headers", headers);
-}
-
-// A limit that the user has set stays, and so does a default that is long enough.
-void raise_limit(Value& sidecar, std::string_view key, int64_t least_seconds) {
-  const Setting& setting = *find_setting(key);
-  const Duration least = std::min<std::chrono::seconds>(std::chrono::seconds(least_seconds), 24h);
-  if (least <= parse_duration(setting.default_text)) return;
-  if (std::ranges::any_of(sidecar["args"].items(),
-                          [&](const Value& each) { return is_flag(each, setting.flag()); }))
-    return;
-  set_flag(sidecar, key, {write_duration(least)});
-}
-
-int64_t allowance(const std::optional<Probe>& probe) { return probe ? probe->delay + probe->window() : 0; }
 
 }  // namespace
 
@@ -132,8 +54,7 @@ Value new_sidecar(const Workload& workload, const std::string& name, int64_t por
   Value& declared = sidecar.find("ports")->children.front();
   declared.set("name", Value::string(name));
   declared.set("containerPort", Value::number(port));
-  for (const auto* probe : {"startupProbe", "livenessProbe"})
-    sidecar.find(probe)->find("httpGet")->set("port", Value::number(port));
+  sidecar.find("livenessProbe")->find("httpGet")->set("port", Value::number(port));
   if (!native) sidecar.erase("restartPolicy");
   if (Value resources = sidecar_resources(workload))
     sidecar.set("resources", std::move(resources), "securityContext");
@@ -146,43 +67,47 @@ Value new_sidecar(const Workload& workload, const std::string& name, int64_t por
   return sidecar;
 }
 
-void set_app(Value& sidecar, const Value& app, const Probes& probes, bool host_network) {
-  const auto& [startup, readiness, liveness] = probes;
-  const bool asks_readiness = readiness && readiness->handler != Handler::exec;
-  const Probe& asked = asks_readiness ? *readiness : *liveness;
-  set_route(sidecar, "app", &asked, host_network);
+void keep_from_root(Value& sidecar, const Value& pod_spec) {
+  const Value& user = pod_spec["securityContext"]["runAsUser"];
+  if (parse_number<double>(user.text) != 0 || sidecar["securityContext"]["runAsUser"]) return;
+  for (const auto* key : {"runAsUser", "runAsGroup"})
+    sidecar.open("securityContext", Kind::map).set(key, Value::number(image_user), "readOnlyRootFilesystem");
+}
 
-  std::set<int64_t> ports;
-  std::string others;
-  for (const int64_t port : tcp_ports(app)) {
-    if (port != asked.port && ports.insert(port).second)
-      others += fmt::format("{}{}", others.empty() ? "" : ",", port);
+std::string escape(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) escaped.append(letter == '$' ? 2 : 1, letter);
+  return escaped;
+}
+
+bool has_flag(const Value& sidecar, std::string_view key) {
+  const std::string flag = find_setting(key)->flag();
+  return std::ranges::any_of(sidecar["args"].items(), [&](const Value& each) { return is_flag(each, flag); });
+}
+
+void set_flag(Value& sidecar, const Flag& flag) {
+  const std::string name = find_setting(flag.key)->flag();
+  auto& arguments = sidecar.open("args", Kind::sequence).children;
+  const auto before = arguments;
+  size_t place = arguments.size();
+  for (size_t i = arguments.size(); i-- > 0;) {
+    if (!is_flag(arguments[i], name)) continue;
+    const bool value_follows = arguments[i].text == name && i + 1 < arguments.size();
+    const auto at = arguments.begin() + static_cast<ptrdiff_t>(place = i);
+    arguments.erase(at, at + (value_follows ? 2 : 1));
   }
-  set_flag(sidecar, "app.ports", others.empty() ? std::vector<std::string>{} : std::vector{others});
-
-  // To connect to the port that is asked anyway shows nothing more.
-  const bool own_route = liveness && !liveness->same_route(asked) &&
-                         !(liveness->handler == Handler::tcp && liveness->port == asked.port);
-  set_route(sidecar, "liveness", own_route ? &*liveness : nullptr, host_network);
-
-  raise_limit(sidecar, "liveness.start_within",
-              allowance(startup) + allowance(liveness ? liveness : readiness));
-  const int64_t longest_answer = std::max(asked.timeout, liveness ? liveness->timeout : 0);
-  raise_limit(sidecar, "liveness.hung_after", longest_answer);
-  raise_limit(sidecar, "liveness.stuck_after", longest_answer);
-
-  std::vector<std::string> budget;
-  if (asks_readiness && readiness->timeout > 1) {
-    budget.push_back(write_duration(
-        std::min<std::chrono::seconds>(std::chrono::seconds(readiness->timeout), 24h) - 200ms));
+  for (const auto& value : flag.values) {
+    arguments.insert(arguments.begin() + static_cast<ptrdiff_t>(place++),
+                     Value::string(fmt::format("{}={}", name, value)));
   }
-  set_flag(sidecar, "readiness.budget", budget);
+  // Those that were read from the file know their place in it.
+  if (arguments == before) arguments = before;
 }
 
 void set_flag(Value& sidecar, std::string_view key, const std::vector<std::string>& values) {
   std::vector<std::string> escaped(values.size());
   std::ranges::transform(values, escaped.begin(), escape);
-  set_unescaped(sidecar, key, escaped);
+  set_flag(sidecar, {key, escaped});
 }
 
 void set_variable(Value& sidecar, std::string_view key, Value source) {

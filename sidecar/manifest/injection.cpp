@@ -1,8 +1,11 @@
 #include "manifest/injection.hpp"
 
+#include "base/error.hpp"
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "manifest/container.hpp"
+#include "manifest/derived.hpp"
+#include "manifest/first_release.hpp"
 #include "manifest/peers.hpp"
 #include "manifest/record.hpp"
 #include "manifest/sidecar.hpp"
@@ -30,6 +33,26 @@ const Value* probe_on(const Value& container, int64_t port) {
 
 bool is_contested(const Value& value) {
   return (value.origin && value.origin->contested) || std::ranges::any_of(value.children, is_contested);
+}
+
+bool was_set(const Value& entry, std::string_view key) {
+  return std::ranges::count(entry["set"].items(), key, &Value::text) > 0;
+}
+
+// The probes that the sidecar stands in for.
+Probes judged_probes(const Probes& own, const Value& entry) {
+  return entry["addLiveness"].is_true() ? with_added_liveness(own).value_or(own) : own;
+}
+
+// Empty for a container that no longer looks like a sidecar.
+Sidecar settings_of(const Value& sidecar) { return read_sidecar(sidecar).value_or(Sidecar()); }
+
+// The timing that inject gave a sidecar for the probes in `entry`.
+std::vector<Flag> earlier_timing(Value app, const Value& entry) {
+  for (const auto key : wired_probes) app.set(key, entry[key]);
+  const Probes own = read_probes(app);
+  if (!own.liveness && !own.has_readiness_route()) return {};
+  return timing_flags(judged_probes(own, entry));
 }
 
 class Injector {
@@ -185,48 +208,130 @@ class Injector {
 
   void add(const std::string& name) {
     check_pod(name);
-    Value entry = entries()[name];
+    const Value earlier = entries()[name];
     Value original = *find_container(name);
-    if (entry) restore_probes(original, entry, port_of(entry));
-    const Probes probes = read_probes(original);
-    check_probes(original, probes);
-    if (!entry) entry = new_entry();
+    if (earlier) restore_probes(original, earlier, port_of(earlier));
+    const Probes own = read_probes(original);
+    check_probes(original, own);
+    Value entry = earlier ? earlier : new_entry();
 
-    Value* sidecar = find_container(entry["sidecar"].text);
-    // What the user has tuned in a sidecar stays, unless the probes that it was made from have changed.
-    const bool stale =
-        !sidecar || std::ranges::any_of(wired_probes, [&](auto key) { return entry[key] != original[key]; });
-    if (!sidecar) {
-      sidecar = &insert_sidecar(name, entry);
-    } else if ((options_.port && !uses_port(*options_.port)) ||
-               (options_.plain_container && (*sidecar)["restartPolicy"])) {
-      throw Refusal{sidecar->line, "its sidecar has another port or place; use --remove, then inject again"};
+    const bool is_new = !find_container(entry["sidecar"].text);
+    Value& sidecar = is_new ? insert_sidecar(name, entry) : kept_sidecar(entry);
+    Value& app = *find_container(name);
+    if (is_new) {
+      entry.set("rule", Value::string("veto"));
+      entry.erase("set");
+      app = original;
     }
-    if (stale) {
-      set_app(*sidecar, original, probes, spec()["hostNetwork"].is_true());
-      for (const auto key : wired_probes) {
+    const bool is_veto = static_cast<bool>(entry["rule"]);
+    if (!is_veto) check_first_release(sidecar, name);
+    if (is_veto || !(options_.observe || asks(app["livenessProbe"], port_of(entry)))) {
+      if (own.liveness) require_known_fields(*own.liveness);
+      if (own.has_readiness_route()) require_known_fields(*own.readiness);
+    }
+
+    entry.erase(readyz_timeout_key);
+    for (const auto key : wired_probes) {
+      if (const Value* probe = original.find(key); !probe) {
         entry.erase(key);
-        if (const Value* probe = original.find(key)) entry.set(key, *probe);
+      } else if (!entry.find(key) || entry[key] != *probe) {
+        entry.set(key, *probe);
       }
     }
-    apply_options(*sidecar, name, entry);
-    if (const auto running = read_sidecar(*sidecar); running && !running->problem.empty()) {
-      throw Refusal{original.line, "the sidecar would not start: " + running->problem};
+    if (options_.add_liveness && with_added_liveness(own)) entry.set("addLiveness", Value::parse("true"));
+    // What the user has tuned stays, unless the probes that it was made from have changed.
+    const auto changed = [&](std::string_view key) { return entry[key] != earlier[key]; };
+    if (is_new || std::ranges::any_of(wired_probes, changed) || changed("addLiveness")) {
+      derive(sidecar, original, entry, is_new ? Value() : earlier);
+      if (entry["addLiveness"] && with_added_liveness(own)) app = original;
     }
+    apply_options(sidecar, name, entry);
+    apply_settings(sidecar, original, entry);
 
-    Value& app = *find_container(name);
     if (options_.observe) {
       app = original;
+    } else if (is_veto) {
+      const std::string budget = settings_of(sidecar).setting("readiness.budget");
+      wire_probes(app, own, judged_probes(own, entry), budget.empty() ? 0s : parse_duration(trim(budget)),
+                  port_of(entry), entry);
     } else {
       if (!app["livenessProbe"])
         note(app.line, name, "it had no liveness probe; from now on it is restarted if it hangs");
-      if (probes.readiness && probes.readiness->handler == Handler::exec) {
-        note(probes.readiness->written.line, name, "its readinessProbe is an exec probe, and stays as it is");
-      }
-      wire_probes(app, probes, port_of(entry), spec());
+      first_release::wire_probes(app, own, port_of(entry), spec());
     }
+    explain(original, own, entry);
     record_.open("containers", Kind::map).set(name, entry);
     if (!options_.process.empty()) share_process_namespace(workload_, record_);
+  }
+
+  Value& kept_sidecar(const Value& entry) {
+    Value& sidecar = *find_container(entry["sidecar"].text);
+    if ((options_.port && !uses_port(*options_.port)) ||
+        (options_.plain_container && sidecar["restartPolicy"])) {
+      throw Refusal{sidecar.line, "its sidecar has another port or place; use --remove, then inject again"};
+    }
+    return sidecar;
+  }
+
+  void check_first_release(const Value& sidecar, const std::string& name) {
+    std::string later = options_.add_liveness ? "--add-liveness" : "";
+    for (const auto& [key, values] : options_.settings) {
+      if (!first_release::has_setting(key)) later = key;
+    }
+    if (!later.empty()) {
+      throw Refusal{
+          sidecar.line,
+          fmt::format("release 0.1.0 injected it, and has no {}; use --remove, then inject again", later)};
+    }
+    note(sidecar.line, name,
+         "it keeps the probes and rule of release 0.1.0, which can miss a hang; for the present ones use "
+         "--remove, then inject again");
+  }
+
+  // `earlier` is the entry that the sidecar's flags were last derived from.
+  void derive(Value& sidecar, const Value& original, const Value& entry, const Value& earlier) {
+    const Probes probes = judged_probes(read_probes(original), entry);
+    const bool host_network = spec()["hostNetwork"].is_true();
+    std::vector<Flag> flags;
+    if (entry["rule"]) {
+      flags = route_flags(original, probes.asked(), separate_liveness(probes), host_network);
+      Sidecar present = settings_of(sidecar);
+      const auto derived = earlier_timing(original, earlier);
+      for (const Flag& flag : timing_flags(probes)) {
+        const auto was = std::ranges::find(derived, flag.key, &Flag::key);
+        const bool tuned = was != derived.end() && was->values != present.settings[std::string(flag.key)];
+        if (!tuned) flags.push_back(flag);
+      }
+    } else {
+      flags = first_release::flags(sidecar, original, probes, host_network);
+    }
+    for (const Flag& flag : flags) {
+      if (!was_set(entry, flag.key)) set_flag(sidecar, flag);
+    }
+  }
+
+  // What the author would not expect, or may want.
+  void explain(const Value& app, const Probes& own, const Value& entry) {
+    const std::string& name = app["name"].text;
+    if (own.readiness && !own.has_readiness_route() && !options_.observe)
+      note(own.readiness->written.line, name, "its readinessProbe is an exec probe, and stays as it is");
+    if (!entry["rule"]) return;
+    const auto liveness = judged_probes(own, entry).liveness;
+    if (!liveness) {
+      note(app.line, name,
+           "it has no liveness probe, so it is never restarted; --add-liveness would judge it by its "
+           "readiness route");
+    } else if (own.liveness && liveness->handler == Handler::tcp) {
+      const uint32_t line = own.liveness->written.line;
+      if (options_.add_liveness)
+        note(line, name,
+             "--add-liveness has no effect: there is no httpGet or grpc readiness probe to judge by");
+      if (!options_.observe) {
+        note(line, name,
+             "its tcpSocket livenessProbe is stricter now: it passes only once the app has accepted the "
+             "connection");
+      }
+    }
   }
 
   bool uses_port(int64_t port) const {
@@ -236,6 +341,10 @@ class Injector {
 
   void apply_options(Value& sidecar, const std::string& name, Value& entry) {
     if (!options_.image.empty()) sidecar.set("image", Value::string(options_.image));
+    if (entry["rule"] && first_release::is_image(options_.image)) {
+      throw InputError("--image: release 0.1.0 refuses the flags that inject now writes; name a later image");
+    }
+    keep_from_root(sidecar, spec());
     if (!options_.process.empty()) set_flag(sidecar, "app.process", {options_.process});
     if (!options_.secret_name.empty()) {
       Value source;
@@ -254,6 +363,31 @@ class Injector {
       }
     }
     set_flag(sidecar, "mode", std::vector<std::string>(options_.observe ? 1 : 0, "observe"));
+  }
+
+  // Last of all, so that it beats the rest, and the sidecar is checked as it will run.
+  void apply_settings(Value& sidecar, const Value& app, Value& entry) {
+    const std::string problem_before = options_.settings.empty() ? "" : settings_of(sidecar).problem;
+    for (const auto& [key, values] : options_.settings) {
+      if (key == "database.url") {
+        // Every process on the node can read a flag.
+        Value source;
+        source.set("value", Value::string(values.empty() ? "" : escape(values.front())));
+        set_variable(sidecar, key, std::move(source));
+        set_flag(sidecar, key, {});
+      } else {
+        set_flag(sidecar, key, values);
+      }
+      if (!was_set(entry, key)) entry.open("set", Kind::sequence).children.push_back(Value::string(key));
+      if (key == "database.url_file" && !values.empty() && !sidecar["volumeMounts"])
+        note(app.line, app["name"].text, "mount database.url_file in its sidecar, or use --database-secret");
+    }
+    const std::string problem = settings_of(sidecar).problem;
+    if (problem.empty()) return;
+    if (options_.settings.empty() || problem == problem_before)
+      throw Refusal{app.line, "the sidecar would not start: " + problem};
+    throw InputError(
+        fmt::format("--set: {}, container {}: {}", workload_.title(), printable(app["name"].text), problem));
   }
 
   void remove(const std::string& name) {

@@ -17,6 +17,8 @@ struct InjectOptions {
   std::string image;
   std::string process;
   std::string secret_name, secret_key;
+  bool add_liveness = false;
+  std::map<std::string, std::vector<std::string>> settings;  // by key; see add_overrides
 
   bool selects(const std::string& container) const {
     return containers.empty() || containers.contains(container);

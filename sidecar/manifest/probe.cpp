@@ -65,6 +65,14 @@ std::optional<Probe> read_probe(const Value& container, std::string_view key) {
   return probe;
 }
 
+void require_keys(const Probe& probe, const Value& map, std::initializer_list<std::string_view> known) {
+  for (const Value& field : map.children) {
+    if (!field || std::ranges::count(known, field.key) > 0) continue;
+    throw Refusal{field.line, fmt::format("its {} has a field that inject does not know: {}",
+                                          probe.written.key, printable(field.key))};
+  }
+}
+
 }  // namespace
 
 bool Probe::same_route(const Probe& other) const {
@@ -76,6 +84,22 @@ bool Probe::same_route(const Probe& other) const {
 Probes read_probes(const Value& container) {
   return {read_probe(container, "startupProbe"), read_probe(container, "readinessProbe"),
           read_probe(container, "livenessProbe")};
+}
+
+void require_known_fields(const Probe& probe) {
+  const Value& action = probe.action();
+  require_keys(probe, probe.written,
+               {action.key, "initialDelaySeconds", "periodSeconds", "timeoutSeconds", "successThreshold",
+                "failureThreshold", "terminationGracePeriodSeconds"});
+  if (probe.handler == Handler::grpc) return require_keys(probe, action, {"port", "service"});
+  if (probe.handler == Handler::tcp) return require_keys(probe, action, {"port", "host"});
+  require_keys(probe, action, {"port", "host", "path", "scheme", "httpHeaders"});
+  for (const Value& header : action["httpHeaders"].items()) require_keys(probe, header, {"name", "value"});
+  const Value& scheme = action["scheme"];
+  if (!probe.https && !scheme.text.empty() && lower(scheme.text) != "http") {
+    throw Refusal{scheme.line, fmt::format("its {} has a scheme that inject does not know: {}",
+                                           probe.written.key, printable(scheme.text))};
+  }
 }
 
 std::vector<int64_t> tcp_ports(const Value& container) {

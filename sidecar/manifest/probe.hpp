@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
@@ -24,16 +25,26 @@ struct Probe {
 
   const Value& action() const { return written[handler_keys.at(static_cast<size_t>(handler))]; }
   int64_t window() const { return period * failures; }
+  // How long a route that never answers has failed for when the kubelet acts.
+  int64_t tolerance() const { return std::max(period, timeout) * (failures - 1) + timeout; }
   bool has_unknown_port() const { return handler != Handler::exec && !port; }
   bool same_route(const Probe& other) const;
 };
 
 struct Probes {
   std::optional<Probe> startup, readiness, liveness;
+
+  bool has_readiness_route() const { return readiness && readiness->handler != Handler::exec; }
+  // The one that app.url comes from.
+  const Probe& asked() const { return has_readiness_route() ? *readiness : *liveness; }
 };
 
 // Throws Refusal if one is malformed.
 Probes read_probes(const Value& container);
+
+// Throws Refusal if a probe has a field of a later Kubernetes, or a slip. The sidecar would not ask as it
+// says, and it could make the kubelet's probe of the sidecar fail.
+void require_known_fields(const Probe& probe);
 
 // The numbers of a container's TCP ports.
 std::vector<int64_t> tcp_ports(const Value& container);

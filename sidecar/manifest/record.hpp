@@ -8,11 +8,22 @@ namespace stillalive::manifest {
 // so every later one must read this: add keys freely, but raise `format` only if an older release would do
 // harm.
 //
-//   {"format": 1,
-//    "containers": {APP: {"sidecar": NAME, "port": N, "livenessProbe": …, "readinessProbe": …, "peers":
-//    SERVICE}}, "empty": {"metadata": …, "annotations": …, "initContainers": …},   those that were there, but
-//    empty "shareProcessNamespace": {"was": …}}                               if inject turned it on
+//   format: 1
+//   containers:
+//     APP:
+//       sidecar: NAME
+//       port: N
+//       rule: veto              missing if release 0.1.0 injected it
+//       livenessProbe: …        the author's
+//       readinessProbe: …
+//       addLiveness: true       if --add-liveness was given
+//       set: [KEY, …]           what --set has named; the values are in the sidecar
+//       peers: SERVICE
+//       readyzTimeout: N        the timeoutSeconds that inject gave the readiness probe
+//   empty: {metadata: …, annotations: …, initContainers: …}   those that were there, but empty
+//   shareProcessNamespace: {was: …}                           if inject turned it on
 constexpr std::string_view record_annotation = "stillalive/injected";
+constexpr std::string_view readyz_timeout_key = "readyzTimeout";
 
 // A new record if the pod has none. Throws InputError if it is damaged, or from a later format.
 Value read_record(const yaml::Source& source, const Workload& workload);

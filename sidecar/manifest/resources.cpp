@@ -1,16 +1,17 @@
 #include "manifest/resources.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
+
+#include "base/format.hpp"
 
 namespace stillalive::manifest {
 namespace {
 
-// The CPU request is the scheduler's weight: a lower one makes /livez wait behind a saturated app.
-// No CPU limit where the class allows it: throttling could only delay /livez.
-constexpr std::string_view burstable = "{requests: {cpu: 100m, memory: 16Mi}, limits: {memory: 64Mi}}";
-constexpr std::string_view guaranteed =
-    "{requests: {cpu: 100m, memory: 64Mi}, limits: {cpu: 100m, memory: 64Mi}}";
+// In millicores. Judging 10,000 connections takes 11 on average, in dumps of 17 ms: under the lowest limit
+// one is spread over 0.4 s, and under the highest it is never throttled.
+constexpr int cpu_request = 10, lowest_cpu_limit = 50, highest_cpu_limit = 200;
 
 // A quantity such as 500m, 0.5, 1Gi or 1e9, in thousandths.
 double quantity(const Value& value) {
@@ -31,17 +32,31 @@ double quantity(const Value& value) {
 Value sidecar_resources(const Workload& workload) {
   // Resources of the whole pod decide its class, and its containers together may not ask for more.
   if (!workload.spec()["resources"].children.empty()) return {};
-  bool any = false, all_equal = true;
+  bool any = false, guaranteed = true, cpu_limited = true;
+  double cpu_ratio = 1;
   for (const Value* container : workload.containers()) {
     const Value& resources = (*container)["resources"];
-    for (const auto* name : {"cpu", "memory"}) {
+    for (const std::string_view name : {"cpu", "memory"}) {
       const double limit = quantity(resources["limits"][name]);
       const double request = resources["requests"][name] ? quantity(resources["requests"][name]) : limit;
       any |= limit > 0 || request > 0;
-      all_equal &= limit > 0 && request == limit;
+      guaranteed &= limit > 0 && request == limit;
+      if (name != "cpu") continue;
+      cpu_limited &= limit > 0;
+      if (request > 0) cpu_ratio = std::max(cpu_ratio, limit / request);
     }
   }
-  return any ? Value::parse(all_equal ? guaranteed : burstable) : Value();
+  if (!any) return {};
+  if (guaranteed) {
+    return Value::parse(fmt::format(
+        "{{requests: {{cpu: {0}m, memory: 64Mi}}, limits: {{cpu: {0}m, memory: 64Mi}}}}", lowest_cpu_limit));
+  }
+  // A limit could only delay /livez, but where all others have one a quota may demand it. A LimitRange may
+  // bound its ratio to the request, and must allow the ratio that they have.
+  const auto limit =
+      static_cast<int>(std::clamp<double>(cpu_request * cpu_ratio, lowest_cpu_limit, highest_cpu_limit));
+  return Value::parse(fmt::format("{{requests: {{cpu: {}m, memory: 16Mi}}, limits: {{{}memory: 64Mi}}}}",
+                                  cpu_request, cpu_limited ? fmt::format("cpu: {}m, ", limit) : ""));
 }
 
 }  // namespace stillalive::manifest

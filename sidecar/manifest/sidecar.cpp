@@ -93,8 +93,10 @@ void add_flags(Sidecar& sidecar, const std::vector<std::string>& words, const Va
 
 // Runs the sidecar's own checks, but opens no file and loads no libpq. Throws InputError.
 void check(Sidecar& sidecar) {
-  const bool has_database =
-      sidecar.settings.contains("database.url") || sidecar.settings.contains("database.url_file");
+  const auto has = [&](const std::string& key) { return sidecar.settings.contains(key); };
+  const bool has_database = has("database.url") || has("database.url_file");
+  if (has("database.url") && !sidecar.setting("database.url_file").empty())
+    throw InputError("database.url and database.url_file are both set; write only one");
   Sources sources;
   for (const auto& [key, values] : sidecar.settings) {
     const Setting& setting = *find_setting(key);
@@ -128,7 +130,7 @@ std::optional<Sidecar> read_sidecar(const Value& container) {
       .partial = !container["envFrom"].items().empty() || variables.contains("STILLALIVE_CONFIG")};
   for (const Setting& setting : settings_table()) {
     const auto found = variables.find(setting.variable());
-    if (found == variables.end()) continue;
+    if (found == variables.end() || found->second == "") continue;
     if (setting.shape != Setting::Shape::headers || !found->second) {
       add(sidecar, setting, found->second);
       continue;

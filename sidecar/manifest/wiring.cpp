@@ -1,16 +1,16 @@
 #include "manifest/wiring.hpp"
 
-#include "base/text.hpp"
-#include "settings/table.hpp"
+#include "manifest/record.hpp"
 
 namespace stillalive::manifest {
 namespace {
 
-constexpr int64_t period = 5, timeout = 3, failures = 4;
-// A hung app never runs its SIGTERM handler, so it would hold the pod's whole grace period.
-constexpr int64_t grace_period = 2;
+constexpr int64_t livez_timeout = 3;
+// The app outlives three quick restarts of its sidecar, whose back-off adds up to about 42 s.
+constexpr int64_t shortest_window = 45;
+constexpr std::string_view timeout_key = "timeoutSeconds";
 
-bool asks(const Value& probe, int64_t port) { return probe["httpGet"]["port"].text == std::to_string(port); }
+Value int32(int64_t number) { return Value::number(std::min<int64_t>(number, INT32_MAX)); }
 
 // The new handler takes the place of the old among the keys.
 void set_handler(Value& probe, Value handler) {
@@ -30,50 +30,60 @@ void point(Value& probe, std::string_view path, int64_t port) {
   set_handler(probe, std::move(get));
 }
 
-// liveness.start_within covers an app that is silent while it boots. One whose own liveness route fails
-// meanwhile is dead after hung_after, so the rest of the time that it had must be waited out here.
-int64_t further_delay(const Probes& own) {
-  if (own.startup || !own.liveness || !own.readiness || own.liveness->handler == Handler::tcp) return 0;
-  if (own.readiness->handler == Handler::exec || own.liveness->same_route(*own.readiness)) return 0;
-  const Duration hung_after = parse_duration(find_setting("liveness.hung_after")->default_text);
-  return own.liveness->window() - own.liveness->period - hung_after / 1s - period * (failures - 1);
+void restore_key(Value& map, const Value& originals, std::string_view key) {
+  if (const Value* original = originals.find(key)) {
+    map.set(key, *original);
+  } else {
+    map.erase(key);
+  }
 }
 
 }  // namespace
 
-void wire_probes(Value& app, const Probes& own, int64_t port, const Value& pod_spec) {
-  if (own.readiness && own.readiness->handler != Handler::exec && !asks(app["readinessProbe"], port)) {
-    point(*app.find("readinessProbe"), "/readyz", port);
-  }
-  if (asks(app["livenessProbe"], port)) return;
-  Value& probe = app.open("livenessProbe", Kind::map, "readinessProbe");
-  point(probe, "/livez", port);
-  if (const int64_t further = further_delay(own); further > 0) {
-    probe.set("initialDelaySeconds",
-              Value::number(std::min<int64_t>(own.liveness->delay + further, INT32_MAX)));
-  }
-  probe.set("periodSeconds", Value::number(period));
-  probe.set("timeoutSeconds", Value::number(timeout));
-  probe.set("failureThreshold", Value::number(failures));
-  constexpr std::string_view grace = "terminationGracePeriodSeconds";
-  if (!probe[grace] && parse_number<int64_t>(pod_spec[grace].text).value_or(30) > grace_period) {
-    probe.set(grace, Value::number(grace_period));
-  }
+bool asks(const Value& probe, int64_t port) { return probe["httpGet"]["port"].text == std::to_string(port); }
+
+void point_at_readyz(Value& app, int64_t port) {
+  if (!asks(app["readinessProbe"], port)) point(*app.find("readinessProbe"), "/readyz", port);
 }
 
-void restore_probes(Value& app, const Value& originals, int64_t port) {
+Value& point_at_livez(Value& app, int64_t port, int64_t delay, int64_t failures) {
+  Value& probe = app.open("livenessProbe", Kind::map, "readinessProbe");
+  point(probe, "/livez", port);
+  if (delay > 0) probe.set("initialDelaySeconds", int32(delay));
+  probe.set("periodSeconds", Value::number(livez_period));
+  probe.set(timeout_key, Value::number(livez_timeout));
+  probe.set("failureThreshold", int32(failures));
+  return probe;
+}
+
+void wire_probes(Value& app, const Probes& own, const Probes& judged, Duration budget, int64_t port,
+                 Value& entry) {
+  if (own.has_readiness_route()) {
+    point_at_readyz(app, port);
+    // The app has all of the budget to answer in, so the sidecar needs a little more.
+    const auto longest =
+        std::max(own.readiness->timeout, std::chrono::ceil<std::chrono::seconds>(budget) / 1s);
+    app.find("readinessProbe")->set(timeout_key, entry.set(readyz_timeout_key, int32(longest + 1)));
+  }
+  if (!judged.liveness || asks(app["livenessProbe"], port)) return;
+  // /livez fails at once, so only the periods between its failures count.
+  const int64_t window =
+      std::max({shortest_window, judged.liveness->tolerance(), own.liveness ? own.liveness->tolerance() : 0});
+  const bool has_delay = own.liveness && own.liveness->delay == judged.liveness->delay;
+  point_at_livez(app, port, has_delay ? 0 : judged.liveness->delay,
+                 (window + livez_period - 1) / livez_period + 1);
+}
+
+void restore_probes(Value& app, const Value& entry, int64_t port) {
   if (asks(app["readinessProbe"], port)) {
+    Value& probe = *app.find("readinessProbe");
     for (const auto key : handler_keys) {
-      if (const Value& handler = originals["readinessProbe"][key])
-        set_handler(*app.find("readinessProbe"), handler);
+      if (const Value& handler = entry["readinessProbe"][key]) set_handler(probe, handler);
     }
+    if (entry[readyz_timeout_key] && entry[readyz_timeout_key] == probe[timeout_key])
+      restore_key(probe, entry["readinessProbe"], timeout_key);
   }
-  if (!asks(app["livenessProbe"], port)) return;
-  if (const Value* original = originals.find("livenessProbe")) {
-    app.set("livenessProbe", *original);
-  } else {
-    app.erase("livenessProbe");
-  }
+  if (asks(app["livenessProbe"], port)) restore_key(app, entry, "livenessProbe");
 }
 
 }  // namespace stillalive::manifest

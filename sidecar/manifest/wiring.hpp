@@ -2,16 +2,26 @@
 
 // An app's probes, pointed at its sidecar and back.
 
+#include "base/time.hpp"
 #include "manifest/probe.hpp"
 
 namespace stillalive::manifest {
 
-// `own` are the app's probes as they were before any of this. One that already asks the sidecar stays as it
-// is.
-void wire_probes(Value& app, const Probes& own, int64_t port, const Value& pod_spec);
+constexpr int64_t livez_period = 5;
 
-// `originals` holds the livenessProbe and readinessProbe to put back. One that no longer asks the sidecar is
-// the user's own, and stays; so does the timing of readiness, which wire_probes never changes.
-void restore_probes(Value& app, const Value& originals, int64_t port);
+bool asks(const Value& probe, int64_t port);
+
+// Each changes only the handler, and the fields that it is given. A delay of 0 leaves the probe's own.
+void point_at_readyz(Value& app, int64_t port);
+Value& point_at_livez(Value& app, int64_t port, int64_t delay, int64_t failures);
+
+// `own` are the author's probes, and `judged` those that the sidecar stands in for. A liveness probe that
+// already asks the sidecar stays as it is. The timeout that readiness gets is noted in `entry`.
+void wire_probes(Value& app, const Probes& own, const Probes& judged, Duration budget, int64_t port,
+                 Value& entry);
+
+// `entry` holds the livenessProbe and readinessProbe to put back. One that no longer asks the sidecar is the
+// user's own, and stays; so does any timing of readiness that wire_probes did not write.
+void restore_probes(Value& app, const Value& entry, int64_t port);
 
 }  // namespace stillalive::manifest

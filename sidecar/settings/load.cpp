@@ -137,6 +137,13 @@ void check_together(const Settings& s, const Checker& check) {
                 "app.url names the sidecar's own port; write the app's port there, or another in listen");
 }
 
+void check_database_file_name(const Settings& settings, const Checker& check) {
+  check.require(settings.database_url_file.find("://") == std::string::npos &&
+                    settings.database_url_file.find("password=") == std::string::npos,
+                {"database.url_file"},
+                "database.url_file holds a connection string; write it as database.url");
+}
+
 void read_database_file(Settings& settings, const Checker& check) {
   try {
     const std::string text = read_input(settings.database_url_file, longest_value);
@@ -154,10 +161,7 @@ Settings load_settings(const Sources& sources) {
   const Checker check(given, sources.file_name);
   Settings settings;
   for (const Setting& setting : settings_table()) apply(setting, given, settings);
-  check.require(settings.database_url_file.find("://") == std::string::npos &&
-                    settings.database_url_file.find("password=") == std::string::npos,
-                {"database.url_file"},
-                "database.url_file holds a connection string; write it as database.url");
+  check_database_file_name(settings, check);
   check_together(settings, check);
   if (!settings.database_url_file.empty()) read_database_file(settings, check);
 
@@ -167,6 +171,14 @@ Settings load_settings(const Sources& sources) {
     settings.dependency_ports.push_back(port);
     settings.shown["liveness.dependency_ports"].push_back(std::to_string(port));
   }
+  return settings;
+}
+
+Settings load_setting(const std::string& key, const Given& given) {
+  Settings settings;
+  const GivenSettings all{{key, given}};
+  apply(*find_setting(key), all, settings);
+  check_database_file_name(settings, Checker(all, given.place));
   return settings;
 }
 

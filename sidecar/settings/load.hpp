@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "settings/given.hpp"
 #include "settings/settings.hpp"
 
 namespace stillalive {
@@ -21,5 +22,8 @@ struct Sources {
 // Flags beat variables, which beat the file. Both throw InputError.
 Settings load_settings(const Sources& sources);
 HostPort load_listen_address(const Sources& sources);
+
+// One setting alone, without the checks between settings. Throws InputError.
+Settings load_setting(const std::string& key, const Given& given);
 
 }  // namespace stillalive

@@ -73,6 +73,24 @@ def test_the_program_accepts_the_arguments_that_inject_wrote():
         assert "[fd00::7]" in checked.stdout
 
 
+def test_set_and_add_liveness_reach_the_pod():
+    manifest = DEPLOYMENT.read_text().replace("livenessProbe", "startupProbe")
+    options = ["--add-liveness", "--set", "liveness.hung_after=1m", "--set=app.headers=Accept: a, b"]
+    spec = pod_spec(run_command("inject", *options, "-", stdin=manifest).stdout)
+    assert spec["containers"][0]["livenessProbe"]["httpGet"]["path"] == "/livez"
+    assert {"--liveness.hung-after=1m", "--app.headers=Accept: a, b"} <= set(
+        spec["initContainers"][0]["args"]
+    )
+
+
+def test_the_note_about_gke_comes_once_and_only_when_a_readiness_probe_moves_behind_an_ingress():
+    def notes(*arguments):
+        return run_command("inject", *arguments, stdin="kind: Ingress\n").stderr.count("GKE")
+
+    assert notes(DEPLOYMENT, FIXTURES / "kinds.yaml", "-") == 1
+    assert notes(DEPLOYMENT) == notes("--observe", DEPLOYMENT, "-") == 0
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_file_keeps_its_encoding_and_line_ends(encoding):
     def saved_on_windows(data):
@@ -209,6 +227,10 @@ def test_a_file_past_the_size_limit_is_refused(tmp_path):
         ("inject --database-secret db", "NAME:KEY"),
         ("inject --container wbe", "no workload has a container named wbe"),
         ("inject --remove --observe", "no effect with --remove"),
+        ("inject --remove --set log.level=warn", "no effect with --remove"),
+        ("inject --in-place --set liveness.hung_afer=1m", 'did you mean "liveness.hung_after"?'),
+        ("inject --in-place --set liveness.hung_after=5m", "shorter than liveness.hung_after"),
+        ("inject --observe --set mode=enforce", "write one"),
         ("inject --in-place --diff", "exclude each other"),
         ("inject --in-place -", "standard input"),
         ("inject missing.yaml", "missing.yaml: cannot read it"),
@@ -219,6 +241,7 @@ def test_bad_usage_exits_2_with_the_cause(arguments, cause, copy):
     result = run_command(*arguments.split(), copy)
     assert (result.returncode, result.stdout) == (2, "")
     assert cause in result.stderr
+    assert copy.read_bytes() == DEPLOYMENT.read_bytes()
 
 
 def test_lint_reports_in_text_and_json_and_exits_1(tmp_path):

@@ -2,8 +2,11 @@
 
 #include "base/format.hpp"
 #include "base/version.hpp"
+#include "manifest/gke.hpp"
+#include "manifest/overrides.hpp"
 #include "manifest/record.hpp"
 #include "manifest/sidecar.hpp"
+#include "settings/table.hpp"
 #include "support.hpp"
 
 using namespace stillalive;
@@ -37,6 +40,31 @@ std::string flags(const Value& sidecar) {
   return all;
 }
 
+// What the sidecar asks, without when.
+std::string routes(const Value& sidecar) {
+  std::string all;
+  for (const Value& flag : sidecar["args"].items()) {
+    for (const auto* word : {".url=", ".headers=", ".ports="}) {
+      if (flag.text.find(word) != std::string::npos) all += (all.empty() ? "" : " ") + flag.text;
+    }
+  }
+  return all;
+}
+
+std::string setting(const std::string& text, const std::string& key) {
+  const Value sidecar = sidecar_of(text);
+  return read_sidecar(sidecar)->setting(key);
+}
+
+std::string probed(const std::string& liveness, const std::string& readiness) {
+  return pod(fmt::format("livenessProbe: {{{}}}, readinessProbe: {{{}}}", liveness, readiness));
+}
+
+InjectOptions with(const std::vector<std::string>& assignments, InjectOptions options = {}) {
+  add_overrides(options, assignments);
+  return options;
+}
+
 std::string replaced(std::string text, const std::string& from, const std::string& to) {
   return text.replace(text.find(from), from.size(), to);
 }
@@ -48,14 +76,16 @@ TEST_CASE("the probes go to the sidecar, and the sidecar asks what they asked") 
   CHECK(notes.empty());
   CHECK(flags(sidecar_of(text)) ==
         "run --app.url=http://$(POD_IP):3000/api/health/live --app.headers=Host: shop.example "
-        "--app.ports=9090");
+        "--app.ports=9090 --liveness.url=http://$(POD_IP):3000/api/health/live --app.interval=15s "
+        "--liveness.give-up-after=10m --liveness.interval=30s "
+        "--liveness.timeout=1s --readiness.budget=1s");
   CHECK(sidecar_of(text)["image"].text == fmt::format("stillalive:{}", version()));
   CHECK(sidecar_of(text)["restartPolicy"].text == "Always");
   CHECK(app_of(text)["readinessProbe"] ==
-        Value::parse("{httpGet: {path: /readyz, port: 17070}, periodSeconds: 15}"));
+        Value::parse("{httpGet: {path: /readyz, port: 17070}, periodSeconds: 15, timeoutSeconds: 2}"));
   CHECK(app_of(text)["livenessProbe"] ==
         Value::parse("{httpGet: {path: /livez, port: 17070}, periodSeconds: 5, timeoutSeconds: 3, "
-                     "failureThreshold: 4, terminationGracePeriodSeconds: 2}"));
+                     "failureThreshold: 14}"));
   CHECK_FALSE(spec_of(text).find("shareProcessNamespace"));
   CHECK_THAT(text, Contains("path: /readyz  # runs SELECT 1\n") && Contains("path: '/livez'\n") &&
                        Contains("# Only the app, for now.\n      containers:"));
@@ -74,6 +104,8 @@ TEST_CASE("a frozen sidecar is restarted before the app's liveness probe can run
   CHECK(found_within + kill_and_start <=
         number(app, "periodSeconds") * (number(app, "failureThreshold") - 1));
   CHECK(timeout > number(app, "timeoutSeconds"));
+  CHECK(60 / period + 60 / number(app, "periodSeconds") <= 18);  // probes a minute
+  CHECK_FALSE(sidecar.find("startupProbe"));
 }
 
 TEST_CASE("remove gives back the same bytes, whatever the line ends") {
@@ -89,11 +121,41 @@ TEST_CASE("remove gives back the same bytes, whatever the line ends") {
 }
 
 // The file is what release 0.1.0 wrote. It must never be regenerated.
-TEST_CASE("what was injected in format 1 is left as it is, lints clean, and can be removed") {
+TEST_CASE("what was injected in format 1 is left as it is, is wired well, and can be removed") {
   const std::string stored = fixture("format-1.yaml");
   CHECK(run(stored).text == stored);
-  CHECK(findings(stored).empty());
+  CHECK_THAT(run(stored).notes, Contains("release 0.1.0") && Contains("use --remove, then inject again"));
+  CHECK_THAT(findings(stored), !Contains("miswired"));
   CHECK(undo(stored) == fixture("deployment.yaml"));
+}
+
+// Release 0.1.0 wrote the first with --observe, and the second from the first.
+TEST_CASE("what the first release injected moves between the modes and images as it did then") {
+  const std::string observing = fixture("format-1-observing.yaml"),
+                    enforcing = fixture("format-1-enforcing.yaml");
+  CHECK(run(observing).text == enforcing);
+  CHECK(documents(run(enforcing, {.observe = true}).text) == documents(observing));
+  CHECK(documents(undo(enforcing)) == documents(undo(observing)));
+  CHECK(run(enforcing, {.containers = {"slow"}, .image = "new:2"}).text ==
+        replaced(enforcing, "stillalive:0.1.0", "new:2"));
+  CHECK(flags(sidecar_of(
+            run(replaced(observing, "          timeoutSeconds: 3\n", "          timeoutSeconds: 40\n"))
+                .text)) ==
+        "run --app.url=http://$(POD_IP):80/ready --liveness.url=http://$(POD_IP):80/live "
+        "--readiness.budget=39.8s --liveness.hung-after=40s");
+}
+
+TEST_CASE("what the first release injected gets no flag that its image would refuse") {
+  const std::string stored = fixture("format-1.yaml");
+  for (const auto& options : {with({"liveness.give_up_after=5m"}), with({"liveness.timeout=2s"}),
+                              with({}, {.add_liveness = true})}) {
+    const Outcome outcome = run(stored, options);
+    CHECK(outcome.text == stored);
+    CHECK_THAT(outcome.notes, Contains("left unchanged: release 0.1.0"));
+  }
+  CHECK(setting(run(stored, with({"liveness.hung_after=1m"})).text, "liveness.hung_after") == "1m");
+  CHECK(setting(run(undo(stored)).text, "liveness.give_up_after") == "10m");
+  CHECK_THROWS_WITH(run(pod(live), {.image = "registry.example/stillalive:0.1.0"}), Contains("later image"));
 }
 
 TEST_CASE("an annotation that is damaged or from a later release stops the run") {
@@ -127,8 +189,9 @@ TEST_CASE("each app container gets its own sidecar and port, after the init cont
   const std::string text = run(fixture("aliases.yaml")).text;
   const auto inits = spec_of(text)["initContainers"].items();
   REQUIRE(inits.size() == 3);
-  CHECK(flags(inits[1]) == "run --app.url=https://$(POD_IP):8443/health --liveness.start-within=10m15s");
-  CHECK(flags(inits[2]) == "run --app.url=grpc://$(POD_IP):50051/feed.v1.Feed --readiness.budget=2.8s");
+  CHECK(routes(inits[1]) == "--app.url=https://$(POD_IP):8443/health");
+  CHECK(routes(inits[2]) ==
+        "--app.url=grpc://$(POD_IP):50051/feed.v1.Feed --liveness.url=tcp://$(POD_IP):50051");
   CHECK(inits[2]["env"].items().back() == Value::parse("{name: STILLALIVE_LISTEN, value: ':17071'}"));
   CHECK(app_of(text, 1)["livenessProbe"]["httpGet"]["port"].text == "17071");
 
@@ -138,34 +201,221 @@ TEST_CASE("each app container gets its own sidecar and port, after the init cont
   CHECK(documents(undo(one_left)) == documents(fixture("aliases.yaml")));
 }
 
-TEST_CASE("the sidecar's flags follow from the probes") {
+TEST_CASE("the sidecar's routes follow from the probes") {
   const auto [probes, expected] = GENERATE(table<std::string, std::string>({
       {"livenessProbe: {httpGet: {port: 80.0}, periodSeconds: 5.0}", "--app.url=http://$(POD_IP):80/"},
       {"livenessProbe: {httpGet: {port: 80, path: up}}", "--app.url=http://$(POD_IP):80/up"},
       {"livenessProbe: {tcpSocket: {port: 80}}, ports: [{containerPort: 53, protocol: UDP}]",
        "--app.url=tcp://$(POD_IP):80"},
       {"readinessProbe: {httpGet: {port: 80}}, livenessProbe: {tcpSocket: {port: 80}}",
-       "--app.url=http://$(POD_IP):80/"},
+       "--app.url=http://$(POD_IP):80/ --liveness.url=tcp://$(POD_IP):80"},
+      {"readinessProbe: {tcpSocket: {port: 80}}, livenessProbe: {tcpSocket: {port: 80}}",
+       "--app.url=tcp://$(POD_IP):80"},
+      {"readinessProbe: {httpGet: {port: 80, httpHeaders: [{name: A, value: b}]}}, livenessProbe: {httpGet: "
+       "{port: 80}}",
+       "--app.url=http://$(POD_IP):80/ --app.headers=A: b --liveness.url=http://$(POD_IP):80/"},
       {"readinessProbe: {httpGet: {port: 80}}, livenessProbe: {httpGet: {port: 81, path: /l, httpHeaders: "
        "[{name: A, value: b}]}}",
        "--app.url=http://$(POD_IP):80/ --liveness.url=http://$(POD_IP):81/l --liveness.headers=A: b"},
       {"readinessProbe: {exec: {command: [ok]}}, livenessProbe: {grpc: {port: 80}}",
        "--app.url=grpc://$(POD_IP):80/"},
-      {"livenessProbe: {httpGet: {port: 80}, initialDelaySeconds: 270}", "--app.url=http://$(POD_IP):80/"},
-      {"livenessProbe: {httpGet: {port: 80}, initialDelaySeconds: 271}",
-       "--app.url=http://$(POD_IP):80/ --liveness.start-within=5m1s"},
-      {"readinessProbe: {httpGet: {port: 80}, timeoutSeconds: 60}",
-       "--app.url=http://$(POD_IP):80/ --liveness.hung-after=1m --readiness.budget=59.8s"},
   }));
-  CHECK(flags(sidecar_of(run(pod(probes)).text)) == "run " + expected);
+  CHECK(routes(sidecar_of(run(pod(probes)).text)) == expected);
 }
 
-TEST_CASE("an app whose own liveness route fails while it boots keeps the time that it had") {
-  const std::string text = run(pod("readinessProbe: {httpGet: {port: 80}}, livenessProbe: {httpGet: {port: "
-                                   "80, path: /l}, initialDelaySeconds: 10, failureThreshold: 21}"))
+TEST_CASE("the sidecar's timing follows from the probes") {
+  const std::string http = "httpGet: {port: 80}, ", tcp = "tcpSocket: {port: 80}, ",
+                    exec = "exec: {command: [ok]}";
+  const auto [liveness, readiness, key, expected] =
+      GENERATE_COPY(table<std::string, std::string, std::string, std::string>({
+          {http + "periodSeconds: 7", http + "periodSeconds: 90", "app.interval", "1m30s"},
+          {http + "periodSeconds: 7", exec, "app.interval", "7s"},
+          {http + "periodSeconds: 7", http, "liveness.interval", "7s"},
+          {http + "timeoutSeconds: 4", http, "liveness.timeout", "4s"},
+          {http, http + "timeoutSeconds: 60", "readiness.budget", "1m"},
+          {http, http + "timeoutSeconds: 29", "liveness.hung_after", ""},
+          {http, http + "timeoutSeconds: 30", "liveness.hung_after", "31s"},
+          {tcp, http, "liveness.hung_after", "3m"},
+          {http, tcp, "liveness.hung_after", ""},
+          {http, tcp, "lag.interval", "off"},
+          {tcp, http, "lag.interval", ""},
+          {http, http + "periodSeconds: 1", "readiness.max_age", "500ms"},
+          {http, http + "periodSeconds: 2", "readiness.max_age", ""},
+          {http + "initialDelaySeconds: 270", http, "liveness.start_within", ""},
+          {http + "initialDelaySeconds: 271", http, "liveness.start_within", "5m1s"},
+      }));
+  CAPTURE(liveness, readiness, key);
+  CHECK(setting(run(probed(liveness, readiness), {.observe = GENERATE(false, true)}).text, key) == expected);
+}
+
+TEST_CASE(
+    "for any timing the settings are valid, and the window is the shortest that covers the author's and 45 "
+    "s") {
+  const int64_t period = GENERATE(1, 10, 86401, INT32_MAX),
+                timeout = GENERATE(1, 6, 30, 180, 86400, INT32_MAX);
+  const int64_t failures = GENERATE(1, 5, 7, INT32_MAX);
+  const std::string probe = fmt::format(
+      "httpGet: {{port: 80}}, initialDelaySeconds: {0}, periodSeconds: {0}, timeoutSeconds: {1}, "
+      "failureThreshold: {2}, terminationGracePeriodSeconds: 7",
+      period, timeout, failures);
+  const std::string original =
+      pod(fmt::format("startupProbe: {{{0}}}, livenessProbe: {{{0}}}, readinessProbe: {{{0}}}", probe));
+  CAPTURE(probe);
+  const auto [text, notes] = run(original);
+  REQUIRE(notes.empty());
+  const Value app = app_of(text);
+  const int64_t window = std::max<int64_t>(45, std::max(period, timeout) * (failures - 1) + timeout);
+  const int64_t threshold = std::stoi(app["livenessProbe"]["failureThreshold"].text);
+  CHECK(((threshold - 1) * 5 >= window || threshold == INT32_MAX));
+  CHECK((threshold - 2) * 5 < window);
+  CHECK(std::stoi(app["livenessProbe"]["initialDelaySeconds"].text) == period);
+  CHECK(app["livenessProbe"]["terminationGracePeriodSeconds"].text == "7");
+  CHECK(app["startupProbe"] == app_of(original)["startupProbe"]);
+  CHECK(std::stoi(app["readinessProbe"]["timeoutSeconds"].text) == std::min<int64_t>(timeout + 1, INT32_MAX));
+  CHECK(run(text).text == text);
+  CHECK(undo(text) == original);
+}
+
+TEST_CASE("an app with no liveness probe gets one only when asked, with the timing of readiness") {
+  const std::string original = pod(
+      "readinessProbe: {httpGet: {port: 80}, initialDelaySeconds: 9, periodSeconds: 30, timeoutSeconds: 2}");
+  const auto [text, notes] = run(original);
+  CHECK_FALSE(app_of(text).find("livenessProbe"));
+  CHECK(setting(text, "liveness.give_up_after") == "10m");
+  CHECK_THAT(notes, Contains("--add-liveness"));
+
+  const std::string added = run(GENERATE_COPY(original, text), {.add_liveness = true}).text;
+  CHECK(app_of(added)["livenessProbe"] ==
+        Value::parse("{httpGet: {path: /livez, port: 17070}, initialDelaySeconds: 9, periodSeconds: 5, "
+                     "timeoutSeconds: 3, failureThreshold: 14}"));
+  CHECK(setting(added, "liveness.timeout") == "2s");
+  CHECK(run(added).text == added);
+  CHECK(run(added).notes.empty());
+  CHECK(app_of(run(run(added, {.observe = true}).text).text) == app_of(added));
+  CHECK(undo(added) == original);
+}
+
+TEST_CASE("a tcpSocket liveness probe is said to be stricter, unless readiness is to judge instead") {
+  const std::string tcp = "tcpSocket: {port: 80}, initialDelaySeconds: 20";
+  const std::string original = probed(tcp, "httpGet: {port: 80}, periodSeconds: 30");
+  const auto [text, notes] = run(original);
+  CHECK_THAT(notes, Contains("stricter now"));
+
+  const Outcome added = run(GENERATE_COPY(original, text), {.add_liveness = true});
+  CHECK(added.notes.empty());
+  CHECK(routes(sidecar_of(added.text)) == "--app.url=http://$(POD_IP):80/");
+  CHECK(setting(added.text, "liveness.hung_after").empty());
+  CHECK(setting(added.text, "liveness.interval") == "30s");
+  CHECK(app_of(added.text)["livenessProbe"]["failureThreshold"].text == "14");
+  CHECK(app_of(added.text)["livenessProbe"]["initialDelaySeconds"].text == "20");
+  CHECK(undo(added.text) == original);
+
+  for (const auto* readiness : {"exec: {command: [ok]}", "tcpSocket: {port: 80}"})
+    CHECK_THAT(run(probed(tcp, readiness), {.add_liveness = true}).notes,
+               Contains("--add-liveness has no effect"));
+  CHECK(run(fixture("deployment.yaml"), {.add_liveness = true}).text == run(fixture("deployment.yaml")).text);
+}
+
+TEST_CASE("what --set names beats what the probes give, even after they have changed") {
+  const std::string original = probed("httpGet: {port: 80}, periodSeconds: 7",
+                                      "httpGet: {port: 80, httpHeaders: [{name: A, value: b}]}");
+  const std::string observing =
+      run(original, with({"liveness.interval=7s", "app.headers=X: $(POD_IP)", "app.headers=Y: a=b,c",
+                          "liveness.url=", "app.ports=81,82", "app.ports=83"},
+                         {.observe = true}))
+          .text;
+  const std::string text =
+      run(replaced(observing, "periodSeconds: 7", "periodSeconds: 8, timeoutSeconds: 2")).text;
+  CHECK(routes(sidecar_of(text)) ==
+        "--app.url=http://$(POD_IP):80/ --app.headers=X: $$(POD_IP) --app.headers=Y: a=b,c --app.ports=81,82 "
+        "--app.ports=83");
+  CHECK(setting(text, "liveness.interval") == "7s");
+  CHECK(setting(text, "liveness.timeout") == "2s");
+}
+
+TEST_CASE("--set takes the default of every setting that has one") {
+  for (const Setting& each : settings_table()) {
+    if (each.default_text.empty()) continue;
+    const auto options = with({fmt::format("{}={}", each.key, each.default_text)});
+    const std::string text = run(pod(live), options).text;
+    if (each.key != "listen" && each.key != "mode")
+      CHECK(setting(text, std::string(each.key)) == each.default_text);
+    CHECK(run(text).text == text);
+  }
+}
+
+TEST_CASE("the rest of the pod follows a setting that it depends on") {
+  const std::string original = fixture("deployment.yaml");
+  CHECK(run(original, with({"listen=:9000", "mode=observe"})).text ==
+        run(original, {.observe = true, .port = 9000}).text);
+  CHECK(spec_of(run(original, with({"app.process=node"})).text)["shareProcessNamespace"].is_true());
+
+  const std::string patient = run(run(original).text, with({"readiness.budget=2.5s"})).text;
+  CHECK(app_of(patient)["readinessProbe"]["timeoutSeconds"].text == "4");
+  CHECK(undo(patient) == original);
+
+  const Value sidecar = sidecar_of(run(original, with({"database.url=postgresql://u:p$w@db/d"})).text);
+  CHECK(sidecar["env"].items().back()["value"].text == "postgresql://u:p$$w@db/d");
+  CHECK_THAT(flags(sidecar), !Contains("database"));
+}
+
+TEST_CASE("a bad --set is an error that names the cause and no value") {
+  const auto [assignments, cause] = GENERATE(table<std::vector<std::string>, std::string>({
+      {{"liveness.hung_afer=SECRET"}, "did you mean \"liveness.hung_after\"?"},
+      {{"SECRET"}, "write KEY=VALUE"},
+      {{"postgresql://u:SECRET@db/d?a=b"}, "not a key"},
+      {{"liveness="}, "a section"},
+      {{"liveness.hung_after=5"}, "has no unit"},
+      {{"liveness.hung_after="}, "has no value"},
+      {{"liveness.hung_after=1m", "liveness.hung_after=2m"}, "repeated key"},
+      {{"liveness.hung_after=5m"}, "shorter than liveness.hung_after"},
+      {{"liveness.unready_after=5m"}, "no effect on its own"},
+      {{"app.url="}, "app.url is required"},
+      {{"app.headers=A: SECRET\nB: c"}, "line break"},
+      {{"app.process=SECRET\xff"}, "not valid UTF-8"},
+      {{"database.url_file=postgresql://u:SECRET@db/d"}, "holds a connection string"},
+      {{"database.url_file=/url", "database.url=postgresql://u:SECRET@db/d"}, "both set"},
+      {{"listen=127.0.0.1:9000"}, "write :PORT"},
+  }));
+  CHECK_THROWS_WITH(run(pod(live), with(assignments)),
+                    StartsWith("--set: ") && Contains(cause) && !Contains("SECRET"));
+}
+
+TEST_CASE("the sidecar has a user of its own only where the pod's is root") {
+  const auto context = [](const std::string& spec) {
+    return sidecar_of(run(pod(live, spec)).text)["securityContext"];
+  };
+  for (const auto* spec : {"", "securityContext: {runAsUser: 1000}"}) {
+    CHECK(context(spec)["runAsNonRoot"].is_true());
+    CHECK_FALSE((context(spec)["runAsUser"] || context(spec)["runAsGroup"]));
+  }
+  CHECK(context("securityContext: {runAsUser: 0}")["runAsUser"].text == "65532");
+}
+
+TEST_CASE(
+    "the sidecar has a CPU limit where every other container has one, in their ratio if that leaves room") {
+  const auto [app, init, limit] = GENERATE(table<std::string, std::string, std::string>({
+      {"requests: {cpu: 100m}, limits: {cpu: 1}", "limits: {cpu: 1}", "100m"},
+      {"requests: {cpu: 500m}, limits: {cpu: 1}", "limits: {cpu: 1}", "50m"},
+      {"requests: {cpu: 1m}, limits: {cpu: 1}", "limits: {cpu: 1}", "200m"},
+      {"requests: {cpu: 100m}, limits: {cpu: 1}", "", ""},
+  }));
+  const std::string text = run(pod(fmt::format("{}, resources: {{{}}}", live, app),
+                                   fmt::format("initContainers: [{{name: i, resources: {{{}}}}}]", init)))
                                .text;
-  // The first kill came at 10 + 200 s. Now: the delay, hung_after, and three more periods.
-  CHECK(std::stoi(app_of(text)["livenessProbe"]["initialDelaySeconds"].text) + 30 + 15 == 210);
+  const Value resources = spec_of(text)["initContainers"].items().at(1)["resources"];
+  CHECK(resources["requests"]["cpu"].text == "10m");
+  CHECK(resources["limits"]["cpu"].text == limit);
+}
+
+TEST_CASE(
+    "GKE's health check is a concern only behind an Ingress that may be GKE's and has none of its own") {
+  CHECK(may_infer_health_check({"kind: Pod\n", "kind: Ingress\r\n"}));
+  CHECK(may_infer_health_check({R"({"kind": "Ingress", "kubernetes.io/ingress.class": "gce"})"}));
+  CHECK(may_infer_health_check({"cloud.google.com/neg: '{}'"}));
+  CHECK_FALSE(may_infer_health_check({"kind: IngressRoute\npolicyTypes: [Ingress]\nkind"}));
+  CHECK_FALSE(may_infer_health_check({"kind: Ingress\ningressClassName: nginx\n"}));
+  CHECK_FALSE(may_infer_health_check({"kind: Ingress\n", "cloud.google.com/backend-config: '{}'"}));
 }
 
 TEST_CASE("paths and headers reach the sidecar as the text that they were") {
@@ -185,7 +435,7 @@ TEST_CASE("of a repeated key the last counts, in a small map and in a large one"
   std::string entries = "livenessProbe: {httpGet: {port: 79}}, ";
   const int others = GENERATE(0, 20);
   for (int i = 0; i < others; ++i) entries += fmt::format("k{}: v, ", i);
-  CHECK(flags(sidecar_of(run(pod(entries + live)).text)) == "run --app.url=http://$(POD_IP):80/");
+  CHECK(routes(sidecar_of(run(pod(entries + live)).text)) == "--app.url=http://$(POD_IP):80/");
 }
 
 TEST_CASE("the pod keeps its QoS class") {
@@ -203,7 +453,7 @@ TEST_CASE("the pod keeps its QoS class") {
   for (const auto* burstable :
        {"limits: {cpu: 1, memory: 1Gi}, requests: {memory: 1G}", "limits: {memory: 1Gi}"}) {
     CHECK(resources(burstable)["requests"]["cpu"]);
-    CHECK_FALSE(resources(burstable)["limits"]["cpu"]);
+    CHECK_FALSE(is_guaranteed(resources(burstable)));
   }
 }
 
@@ -222,6 +472,13 @@ TEST_CASE("what cannot be done safely is left unchanged, with the reason") {
        "would not start"},
       {pod("livenessProbe: {httpGet: {port: 80}, <<: {httpGet: {port: 81}}}"), "parsers differ"},
       {pod("livenessProbe: {httpGet: {port: !!int '80'}}"), "YAML tag"},
+      {pod("livenessProbe: {httpGet: {port: 80, protocol: HTTP2}}"), "does not know: protocol"},
+      {pod("livenessProbe: {httpGet: {port: 80, scheme: H2C}}"), "does not know: H2C"},
+      {pod("livenessProbe: {httpGet: {port: 80, httpHeaders: [{name: A, valueFrom: {}}]}}"),
+       "does not know: valueFrom"},
+      {pod("livenessProbe: {tcpSocket: {port: 80}, periodMilliseconds: 5}"),
+       "does not know: periodMilliseconds"},
+      {pod(std::string(live) + ", readinessProbe: {grpc: {port: 80, mode: TLS}}"), "does not know: mode"},
       {pod(live, "os: {name: windows}"), "only on Linux"},
       {pod(live, "initContainers: [{name: s, image: stillalive, args: [run]}]"), "did not write"},
       {pod(live, "initContainers: none"), "not a list"},
@@ -246,7 +503,7 @@ TEST_CASE("with hostNetwork and a chosen port, a probe of loopback is kept") {
   const std::string text =
       run(pod("livenessProbe: {httpGet: {port: 80, host: 127.0.0.1}}", "hostNetwork: true"), {.port = 9000})
           .text;
-  CHECK(flags(sidecar_of(text)) == "run --app.url=http://127.0.0.1:80/");
+  CHECK(routes(sidecar_of(text)) == "--app.url=http://127.0.0.1:80/");
   CHECK(app_of(text)["livenessProbe"]["httpGet"] == Value::parse("{path: /livez, port: 9000}"));
 }
 
@@ -276,7 +533,7 @@ TEST_CASE("observe leaves the app alone, and the two modes lead to each other") 
 TEST_CASE("a probe that was changed while observing is the one that counts") {
   const std::string observing = run(pod(live), {.observe = true}).text;
   const std::string enforcing = run(replaced(observing, "{port: 80}", "{port: 81}")).text;
-  CHECK(flags(sidecar_of(enforcing)) == "run --app.url=http://$(POD_IP):81/");
+  CHECK(routes(sidecar_of(enforcing)) == "--app.url=http://$(POD_IP):81/");
   CHECK(undo(enforcing) == pod("livenessProbe: {httpGet: {port: 81}}"));
 }
 
@@ -284,7 +541,7 @@ TEST_CASE("injecting again changes what the options name, and keeps what the use
   std::string tuned =
       run(fixture("deployment.yaml"), {.image = "old:1", .secret_name = "db", .secret_key = "url"}).text;
   tuned = replaced(replaced(tuned, "- run\n", "- run\n            - --log.format=json\n"),
-                   "failureThreshold: 4", "failureThreshold: 8");
+                   "failureThreshold: 14", "failureThreshold: 20");
   CHECK(run(tuned).text == tuned);
   CHECK(run(tuned, {.image = "new:2"}).text == replaced(tuned, "old:1", "new:2"));
   CHECK(sidecar_of(tuned)["env"].items().back() ==
@@ -295,6 +552,19 @@ TEST_CASE("remove keeps later changes to readiness timing") {
   const std::string injected = run(fixture("deployment.yaml")).text;
   CHECK(undo(replaced(injected, "periodSeconds: 15", "periodSeconds: 2")) ==
         replaced(fixture("deployment.yaml"), "periodSeconds: 15", "periodSeconds: 2"));
+}
+
+TEST_CASE(
+    "a readiness timeout that was changed after injecting becomes the author's, and tuned timing stays") {
+  const std::string original = probed("httpGet: {port: 80}", "httpGet: {port: 80}, timeoutSeconds: 40");
+  const std::string tuned = replaced(replaced(run(original).text, "timeoutSeconds: 41", "timeoutSeconds: 50"),
+                                     "give-up-after=10m", "give-up-after=1h");
+  const std::string text = run(tuned).text;
+  CHECK(setting(text, "readiness.budget") == "50s");
+  CHECK(setting(text, "liveness.hung_after") == "51s");
+  CHECK(setting(text, "liveness.give_up_after") == "1h");
+  CHECK(undo(tuned) == replaced(original, "40", "50"));
+  CHECK(undo(text) == undo(tuned));
 }
 
 TEST_CASE("remove never leaves a probe that asks a sidecar that is gone") {

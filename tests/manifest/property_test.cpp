@@ -32,6 +32,9 @@ class Generator {
     if (chance(3)) options.port = 9000;
     if (chance(4)) options.process = "node $(x)";
     if (chance(4)) options.secret_name = options.secret_key = "db";
+    options.add_liveness = chance(3);
+    if (chance(4))
+      options.settings = {{"readiness.budget", {"2.5s"}}, {"app.headers", {"A: $(b) #", "C: '"}}};
     return options;
   }
 
