@@ -1,12 +1,16 @@
 #include <zlib.h>
 
 #include <filesystem>
+#include <fstream>
+#include <set>
 #include <sstream>
 
+#include "base/format.hpp"
 #include "base/json.hpp"
 #include "scene.hpp"
+#include "verdict/recording.hpp"
 
-// Replays what `run --record` saw of real servers; `scripts/matrix` makes the recordings.
+// Replays what `run --record` saw of real servers.
 namespace stillalive {
 namespace {
 
@@ -35,8 +39,11 @@ std::vector<Socket> read_sockets(const Json& rows) {
   return sockets;
 }
 
+Answer read_answer(const Json& row) { return {row[0], row[1], micro(row[2])}; }
+
 Observation read_observation(const Json& line) {
-  Observation seen{.canary_answered = line.contains("canary_answered")};
+  Observation seen{.canary_answered = line.contains("canary_answered"),
+                   .process_running = line.contains("process_running")};
   if (line.contains("listeners"))
     seen.listeners = Listeners{line["listeners"][0], line["listeners"][1], line["listeners"][2]};
   if (line.contains("open")) {
@@ -44,36 +51,58 @@ Observation read_observation(const Json& line) {
                                 line["queue"][2]};
     if (line.contains("closed")) seen.sockets->closed = read_sockets(line["closed"]);
   }
-  if (line.contains("answer"))
-    seen.answer = Answer{line["answer"][0], line["answer"][1], micro(line["answer"][2])};
+  if (line.contains("answer")) seen.answer = read_answer(line["answer"]);
   if (line.contains("waited")) seen.waited = micro(line["waited"]);
   if (line.contains("database")) seen.database = line["database"];
+  if (line.contains("self_report")) seen.self_report = read_answer(line["self_report"]);
+  if (line.contains("slots")) {
+    const Json& row = line["slots"];
+    seen.slots = SlotReading{row[0] < 0 ? std::nullopt : std::optional<double>(row[0]), row[1], row[2]};
+  }
   return seen;
 }
 
-TEST_CASE("recordings of real servers get the right verdict") {
-  int replayed = 0;
-  for (const auto& file : std::filesystem::directory_iterator(SOURCE_DIR "/tests/verdict/recordings")) {
-    const std::string name = file.path().filename();
-    std::istringstream lines(unzip(file));
-    std::string text;
-    std::getline(lines, text);
-    const Json first = Json::parse(text);
-    const Limits limits{.hung_after = micro(first["hung_after"]),
-                        .stuck_after = micro(first["stuck_after"]),
-                        .start_within = micro(first["start_within"]),
-                        .budget = micro(first["budget"])};
-    Liveness rule;
-    bool died = false;
-    while (std::getline(lines, text)) {
-      const Json line = Json::parse(text);
-      died = rule.step(read_observation(line), limits, Time(micro(line["at"]))).state == State::dead || died;
-    }
-    INFO(name);
-    CHECK(died == name.ends_with(".dies.jsonl.gz"));
-    ++replayed;
+// "node-idle.lives: starting 0, healthy 1032", with the times in milliseconds.
+std::string replay(const std::filesystem::path& path) {
+  std::istringstream lines(unzip(path));
+  std::string text, changes, last_state;
+  std::getline(lines, text);
+  const Json first = Json::parse(text);
+  const Limits limits{.hung_after = micro(first["hung_after"]),
+                      .stuck_after = micro(first["stuck_after"]),
+                      .start_within = micro(first["start_within"]),
+                      .budget = micro(first["budget"])};
+  Liveness rule;
+  std::optional<Duration> start;
+  bool reads_back = true;
+  while (std::getline(lines, text)) {
+    const Json line = Json::parse(text);
+    const RecordedStep step{micro(line["at"]), read_observation(line)};
+    reads_back = reads_back && write_line(step) == text + '\n';
+    start = start.value_or(step.at);
+    const Verdict& verdict = rule.step(step.seen, limits, Time(step.at));
+    const std::string state = fmt::format("{}{}{}", name(verdict.state), verdict.reason ? "/" : "",
+                                          verdict.reason ? name(*verdict.reason) : "");
+    if (std::exchange(last_state, state) != state)
+      changes += fmt::format("{} {} {}", changes.empty() ? ":" : ",", state, (step.at - *start) / 1ms);
   }
-  CHECK(replayed >= 30);
+  CHECK(reads_back);  // or a recorded field was dropped
+  return path.stem().stem().string() + changes;
+}
+
+TEST_CASE("recordings of real servers give every change of state that is pinned for them") {
+  const std::filesystem::path folder = SOURCE_DIR "/tests/verdict/recordings";
+  std::ifstream file(folder / "changes.txt");
+  std::set<std::string> pinned;
+  for (std::string line; std::getline(file, line);) pinned.insert(line);
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    if (entry.path().extension() != ".gz") continue;
+    const std::string changes = replay(entry);
+    INFO("got " << changes);
+    CHECK(pinned.erase(changes) == 1);
+    CHECK((changes.find("dead/") != changes.npos) == (changes.find(".dies:") != changes.npos));
+  }
+  CHECK(pinned.empty());
 }
 
 }  // namespace
