@@ -6,6 +6,7 @@ from graphlib import TopologicalSorter
 from harness.sidecar import ROOT
 
 SIDECAR = ROOT / "sidecar"
+PURE = ("evidence", "verdict", "readiness", "report")
 
 
 def linked():
@@ -30,12 +31,24 @@ def test_each_folder_includes_only_the_folders_that_it_links():
         assert set(re.findall(r'#include "(\w+)/', source_of(folder))) <= allowed, folder
 
 
-def test_observing_and_serving_meet_only_in_the_verdict():
+def test_observing_and_serving_meet_only_in_the_report():
     reach = linked()
-    assert reach["verdict"] == {"verdict", "base"}
+    assert reach["evidence"] == {"evidence", "base"}
+    assert reach["report"] == {*PURE, "base"}
     assert "serve" not in reach["observe"] and "observe" not in reach["serve"]
     assert not {"observe", "serve"} & reach["manifest"]
 
 
-def test_the_rule_reads_no_clock_file_or_socket_and_writes_no_log():
-    assert not re.findall(r"::now\(|<boost/.*|<[\w/]+\.h>|base/(?:file|log)\.hpp", source_of("verdict"))
+def test_the_rule_and_the_plan_read_no_clock_file_or_socket_and_write_no_log():
+    source = "".join(map(source_of, PURE)) + (SIDECAR / "observe/plan.cpp").read_text()
+    assert not re.findall(r"::now\(|<boost/.*|<[\w/]+\.h>|base/(?:file|log)\.hpp", source)
+
+
+def test_the_verdict_and_readiness_know_nothing_of_sockets():
+    assert not re.findall(r"\bSocket\w*", source_of("verdict") + source_of("readiness"))
+
+
+def test_every_cause_that_a_source_raises_has_a_row_and_every_row_a_source():
+    rows = re.findall(r'^    \{"(\w+)",', (SIDECAR / "verdict/causes.cpp").read_text(), re.MULTILINE)
+    raised = re.findall(r'\.cause = "(\w+)"', source_of("evidence"))
+    assert rows and sorted(rows) == sorted(set(raised))

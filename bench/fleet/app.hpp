@@ -4,7 +4,7 @@
 #include <deque>
 #include <map>
 
-#include "verdict/draining.hpp"
+#include "readiness/draining.hpp"
 
 namespace stillalive::fleet {
 

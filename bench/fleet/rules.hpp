@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "verdict/draining.hpp"
+#include "readiness/draining.hpp"
 
 // What one pod's sidecar tells the kubelet: the product's rule, two baselines, and the rules that it beat.
 namespace stillalive::fleet {

@@ -5,7 +5,7 @@
 
 #include "base/url.hpp"
 #include "client/network.hpp"
-#include "verdict/observation.hpp"
+#include "evidence/observation.hpp"
 
 namespace stillalive {
 

@@ -8,8 +8,8 @@
 
 #include "base/url.hpp"
 #include "client/network.hpp"
+#include "evidence/observation.hpp"
 #include "io/asio.hpp"
-#include "verdict/observation.hpp"
 
 struct ssl_st;
 

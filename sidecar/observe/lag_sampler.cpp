@@ -10,15 +10,11 @@ LagSampler::LagSampler(Network& network, Histogram& histogram, std::function<voi
       canary_(network, [this](const Answer& answer) { finish(answer, canary_measures_); }),
       url_(network, [this](const Answer& answer) { finish(answer, true); }) {}
 
-Time LagSampler::poll(const Settings& settings, bool late, Time now) {
+Time LagSampler::poll(const Settings& settings, std::optional<Duration> canary_interval, Time now) {
   const Duration interval = settings.lag_interval.value_or(0s) * percent_of_interval_ / 100;
+  if (canary_interval) canary_interval = *canary_interval * percent_of_interval_ / 100;
   canary_measures_ = settings.lag_interval && !settings.lag_url;
   const bool url_measures = settings.lag_interval && settings.lag_url;
-
-  std::optional<Duration> canary_interval;
-  if (canary_measures_) canary_interval = interval;
-  if (settings.app_url->scheme == Scheme::tcp && !canary_measures_) canary_interval = settings.app_interval;
-  if (late) canary_interval = std::min(canary_interval.value_or(longest_duration), settings.limits.period());
 
   if (canary_interval && canary_.due(*canary_interval) <= now) {
     canary_.start({.kind = Request::Kind::canary, .url = *settings.app_url}, now);

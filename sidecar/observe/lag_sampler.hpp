@@ -3,8 +3,8 @@
 #include <random>
 
 #include "observe/poller.hpp"
+#include "report/report.hpp"
 #include "settings/settings.hpp"
-#include "verdict/report.hpp"
 
 namespace stillalive {
 
@@ -13,9 +13,8 @@ class LagSampler {
  public:
   LagSampler(Network& network, Histogram& histogram, std::function<void(Answer::Kind)> on_change);
 
-  // Starts what is due, and returns when more will be. While the app is `late` the canary flies whatever the
-  // settings say, as a sign of life.
-  Time poll(const Settings& settings, bool late, Time now);
+  // Starts what is due, and returns when more will be.
+  Time poll(const Settings& settings, std::optional<Duration> canary_interval, Time now);
 
   // A health request made at `asked` was answered in good time. A sample that this happens to twice, a second
   // apart, was lost.

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "client/call.hpp"
-#include "verdict/draining.hpp"
+#include "readiness/draining.hpp"
 
 namespace stillalive {
 

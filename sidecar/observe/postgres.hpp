@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "client/own_sockets.hpp"
-#include "verdict/report.hpp"
+#include "report/report.hpp"
 
 struct pg_conn;
 

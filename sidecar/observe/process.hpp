@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "verdict/report.hpp"
+#include "report/report.hpp"
 
 namespace stillalive {
 

@@ -4,9 +4,9 @@
 #include <atomic>
 #include <type_traits>
 
+#include "readiness/readiness.hpp"
 #include "settings/load.hpp"
 #include "verdict/liveness.hpp"
-#include "verdict/readiness.hpp"
 
 namespace stillalive {
 

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "process/handover.hpp"
-#include "verdict/report.hpp"
+#include "report/report.hpp"
 
 namespace stillalive {
 

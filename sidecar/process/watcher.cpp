@@ -22,14 +22,18 @@ Watcher::Watcher(Network& network, Counters& counters, Noticeboard& board, Hando
       observer_(network, counters, instance_, entropy_(), [this] { step(); }),
       liveness_(std::uniform_real_distribution<>()(entropy_), inherited(handover).liveness),
       readiness_(entropy_(), inherited(handover).readiness),
-      inherits_death_(liveness_.memory().app.death.has_value()) {}
+      inherits_death_(liveness_.judge.memory().run.death.has_value()) {}
 
 void Watcher::configure(const std::shared_ptr<const Settings>& settings) {
-  if (settings_ && settings_->app_url->server != settings->app_url->server) liveness_.watch_another_app();
-  if (settings_ && settings_->database != settings->database) liveness_.check_another_database();
+  if (settings_ && settings_->app_url->server != settings->app_url->server) {
+    liveness_.witness.watch_another_app();
+    liveness_.judge.forget_run();
+  }
+  if (settings_ && settings_->database != settings->database) liveness_.witness.check_another_database();
   if (settings_ && (settings_->liveness_url != settings->liveness_url ||
                     settings_->slots_metric != settings->slots_metric)) {
-    liveness_.forget_self_reports();
+    liveness_.witness.start_sources_afresh();
+    liveness_.judge.forget_liveness_route();
   }
   settings_ = settings;
   ready_until_ = {};
@@ -41,7 +45,7 @@ void Watcher::on_probe() {
   const Time now = Clock::now();
   if (now < ready_until_) return hooks_.on_settled();  // the answer came while the probe was on its way here
   probe_until_ = now + settings_->limits.patience();
-  if (!observer_.waited(now)) step();
+  if (!observer_.logbook(now).health.waited(now)) step();
 }
 
 void Watcher::step() {
@@ -50,36 +54,27 @@ void Watcher::step() {
   const Time now = Clock::now();
   const Limits& limits = settings_->limits;
 
-  Observation seen = observer_.observe(liveness_.wants_sockets(observer_.waited(now), limits), now);
+  Observation seen =
+      observer_.observe(plan_looks(observer_.logbook(now), liveness_.judge.verdict(), *settings_, now), now);
   seen.failed_probes = board_.failed_liveness_probes;
   if (hooks_.on_observation) hooks_.on_observation(seen, now);
-  const Verdict& verdict = liveness_.step(seen, limits, now);
-  const DrainDecision readiness = readiness_.decide(verdict, seen.database, observer_.peers(), limits, now);
-  handover_.memory.store(
-      [&](Handover::Memory& memory) { memory = {liveness_.memory(), readiness_.memory()}; });
-
-  if (seen.answer && seen.answer->took < limits.patience()) {
+  if (seen.health.answer && seen.health.answer->took < limits.patience()) {
     unsettled_answer_ = now;
     probe_until_ = {};
   }
-  const Time next = observer_.act(attention_for(verdict, now), now);
-  const bool settled = settle(verdict, seen.database, now);
+  const DatabaseHealth database = seen.database;
+  const Verdict& verdict = liveness_.step(std::move(seen), limits, now);
+  const DrainDecision readiness = readiness_.decide(verdict, database, observer_.peers(), limits, now);
+  handover_.memory.store(
+      [&](Handover::Memory& memory) { memory = {liveness_.memory(), readiness_.memory()}; });
+
+  const Wishes wishes{.probe_is_waiting = now < probe_until_, .peers = readiness_.wants_peers()};
+  const Time next = observer_.act(plan_requests(observer_.logbook(now), verdict, wishes, *settings_, now),
+                                  verdict.state, now);
+  const bool settled = settle(verdict, database, now);
   publish(verdict, readiness, now);
   if (settled) hooks_.on_settled();
-  network_.loop.set_alarm(std::min(next, now + limits.period()), [this] { step(); });
-}
-
-Attention Watcher::attention_for(const Verdict& verdict, Time now) const {
-  const Limits& limits = settings_->limits;
-  const bool suspicious = liveness_.wants_sockets(observer_.waited(now), limits);
-  return {.state = verdict.state,
-          .late = verdict.evidence.late.has_value(),
-          .sockets = suspicious,
-          .database = suspicious || verdict.state != State::healthy ||
-                      limits.on_database_outage == OutagePolicy::unready,
-          .peers = (suspicious && verdict.state == State::healthy) || verdict.state == State::busy ||
-                   readiness_.wants_peers(),
-          .probe_is_waiting = now < probe_until_};
+  network_.loop.set_alarm(next, [this] { step(); });
 }
 
 // An answer in good time settles the probes that wait, once the database has been heard where the policy
@@ -88,7 +83,7 @@ bool Watcher::settle(const Verdict& verdict, DatabaseHealth database, Time now) 
   const OutagePolicy policy = settings_->limits.on_database_outage;
   const bool database_decides = policy == OutagePolicy::unready ||
                                 (policy == OutagePolicy::stay_ready && verdict.state == State::failing);
-  if (verdict.evidence.late) ready_until_ = {};
+  if (verdict.grounds.late) ready_until_ = {};
   if (!unsettled_answer_) return false;
   if (database_decides && database != DatabaseHealth::down && observer_.is_checking_database()) {
     ready_until_ = {};
@@ -102,24 +97,17 @@ bool Watcher::settle(const Verdict& verdict, DatabaseHealth database, Time now) 
 void Watcher::announce(const Verdict& verdict) const {
   const bool dead = verdict.state == State::dead;
   const bool calm = verdict.state == State::healthy || verdict.state == State::starting;
-  std::string line = fmt::format("{}: {}", name(verdict.state), verdict.message);
-  if (dead) {
-    const Evidence& evidence = verdict.evidence;
-    line += fmt::format(
-        "; accept queue {} of {}, {} requests waiting, {} abandoned; {}", evidence.queue_length,
-        evidence.queue_limit, evidence.traffic.backlog.waiting, evidence.traffic.backlog.abandoned,
-        settings_->observe_only ? "would restart, but mode is observe" : "failing /livez to restart it");
-  }
   log::write(dead   ? log::Level::error
              : calm ? log::Level::info
                     : log::Level::warn,
-             line, name(verdict.state), dead ? name(*verdict.reason) : "");
+             log_line(verdict, settings_->observe_only), name(verdict.state),
+             dead ? name(*verdict.reason) : "");
 }
 
 void Watcher::publish(const Verdict& verdict, DrainDecision readiness, Time now) {
-  Finding finding{.verdict = verdict, .at = now, .wall_time = std::chrono::system_clock::now()};
-  observer_.describe(finding, now);
-  if (journal_.note(finding, settings_->lag_interval.has_value())) {
+  Assessment assessment{.verdict = verdict, .at = now, .wall_time = std::chrono::system_clock::now()};
+  observer_.describe(assessment, now);
+  if (journal_.note(assessment, settings_->lag_interval.has_value())) {
     announce(verdict);
     if (verdict.reason && !inherits_death_) ++counters_.deaths.at(static_cast<size_t>(*verdict.reason));
     inherits_death_ = false;
@@ -127,7 +115,7 @@ void Watcher::publish(const Verdict& verdict, DrainDecision readiness, Time now)
   if (std::exchange(ready_message_, readiness.why) != readiness.why && !readiness.why.empty()) {
     log::info(fmt::format("{}: {}", readiness.ready ? "ready" : "not ready", readiness.why));
   }
-  board_.publish(std::make_shared<const Report>(Report{.finding = std::move(finding),
+  board_.publish(std::make_shared<const Report>(Report{.assessment = std::move(assessment),
                                                        .ready = readiness.ready,
                                                        .ready_message = readiness.why,
                                                        .ready_until = ready_until_,

@@ -2,7 +2,7 @@
 
 #include "observe/observer.hpp"
 #include "process/handover.hpp"
-#include "verdict/journal.hpp"
+#include "report/journal.hpp"
 
 namespace stillalive {
 
@@ -23,7 +23,6 @@ class Watcher {
   void on_probe();
 
  private:
-  Attention attention_for(const Verdict& verdict, Time now) const;
   bool settle(const Verdict& verdict, DatabaseHealth database, Time now);
   void announce(const Verdict& verdict) const;
   void publish(const Verdict& verdict, DrainDecision readiness, Time now);

@@ -15,8 +15,8 @@
 #include "process/reloader.hpp"
 #include "process/scheduling.hpp"
 #include "process/watcher.hpp"
+#include "report/recording.hpp"
 #include "serve/server.hpp"
-#include "verdict/recording.hpp"
 
 namespace stillalive {
 namespace {

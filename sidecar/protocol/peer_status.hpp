@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "verdict/draining.hpp"
+#include "readiness/draining.hpp"
 
 namespace stillalive {
 

@@ -67,7 +67,7 @@ Socket describe_connection(const inet_diag_msg& message, const tcp_info& info) {
   const uint64_t written = info.tcpi_bytes_sent - info.tcpi_bytes_retrans + unsent;
   return {.phase = state == syn_sent      ? Socket::Phase::connecting
                    : state == established ? Socket::Phase::open
-                   : state == close_wait  ? Socket::Phase::peer_closed
+                   : state == close_wait  ? Socket::Phase::half_closed
                                           : Socket::Phase::closing,
           .received = received,
           .written = written,

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "verdict/observation.hpp"
+#include "evidence/observation.hpp"
 
 namespace stillalive {
 

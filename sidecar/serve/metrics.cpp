@@ -59,38 +59,39 @@ void add_verdict(Page& page, const Report& report, Time now) {
   for (const Text state : state_names) page.add(state == name(report.state(now)), "state", state);
   page.gauge("ready", "1 while /readyz passes.").add(report.is_ready(now));
   page.gauge("observe_mode", "1 if /livez passes whatever the state.").add(report.observe_only);
-  page.counter("deaths_total", "Times the app was found dead, in observe mode too.")
-      .add_each(report.counters.deaths, "reason", reason_names);
+  page.counter("deaths_total", "Times the app was found dead, in observe mode too.");
+  for (size_t i = 0; i < reason_count; ++i)
+    page.add(report.counters.deaths.at(i), "reason", name(static_cast<Reason>(i)));
 }
 
-void add_evidence(Page& page, const Finding& finding, const Counters& counters, Time now) {
-  const Evidence& evidence = finding.verdict.evidence;
+void add_evidence(Page& page, const Assessment& assessment, const Counters& counters, Time now) {
+  const Grounds& grounds = assessment.verdict.grounds;
   page.histogram("loop_lag_seconds", "How long one turn of the app's event loop took.", counters.lags);
   page.gauge("loop_lag_max_seconds", "The worst lag of the last 10 s, a stall still under way included.")
-      .add(seconds(finding.lag.worst(now)));
-  page.gauge("socket_evidence", "1 if sock_diag shows the app's sockets.").add(evidence.sockets_visible);
+      .add(seconds(assessment.lag.worst(now)));
+  page.gauge("socket_evidence", "1 if sock_diag shows the app's sockets.").add(grounds.sockets_visible);
   page.gauge("accept_queue_length", "Connections that the app has not yet accepted.")
-      .add(evidence.queue_length);
-  page.gauge("accept_queue_limit", "The backlog of the app's listeners.").add(evidence.queue_limit);
+      .add(grounds.queue_length);
+  page.gauge("accept_queue_limit", "The backlog of the app's listeners.").add(grounds.queue_limit);
   page.gauge("waiting_requests", "Unanswered requests whose clients wait; counted while the app is late.")
-      .add(evidence.traffic.backlog.waiting);
+      .add(grounds.clients.backlog.waiting);
   page.gauge("abandoned_requests",
              "Unanswered requests whose clients have left; counted while the app is late.")
-      .add(evidence.traffic.backlog.abandoned);
+      .add(grounds.clients.backlog.abandoned);
   page.counter("app_checks_total", "Requests to app.url, by how they ended.")
-      .add_each(counters.checks, "result", check_results);
+      .add_each(counters.checks.results, "result", check_results);
   page.histogram("app_check_duration_seconds", "How long requests to app.url took.",
-                 counters.check_durations);
-  page.gauge("app_checks_in_flight", "Requests to app.url under way.").add(counters.checks_in_flight);
-  if (finding.process && finding.process->visible) {
+                 counters.checks.durations);
+  page.gauge("app_checks_in_flight", "Requests to app.url under way.").add(counters.checks.in_flight);
+  if (assessment.process && assessment.process->visible) {
     page.counter("app_cpu_seconds_total", "CPU time of the app's processes.")
-        .add(seconds(finding.process->cpu));
+        .add(seconds(assessment.process->cpu));
     page.counter("app_run_queue_wait_seconds_total", "Time that the app's threads waited for a CPU.")
-        .add(seconds(finding.process->run_queue_wait));
+        .add(seconds(assessment.process->run_queue_wait));
   }
-  if (finding.database && finding.database->health != DatabaseHealth::unchecked) {
+  if (assessment.database && assessment.database->health != DatabaseHealth::unchecked) {
     page.gauge("database_up", "0 if the sidecar's own check finds an outage.")
-        .add(finding.database->health != DatabaseHealth::down);
+        .add(assessment.database->health != DatabaseHealth::down);
   }
   page.counter("database_connections_total",
                "Connections that the sidecar has tried to make to the database.")
@@ -144,7 +145,7 @@ std::string write_process_metrics() {
 std::string write_metrics(const Report& report, const ProbeCounts& probes, Time now) {
   Page page("stillalive_");
   add_verdict(page, report, now);
-  add_evidence(page, report.finding, report.counters, now);
+  add_evidence(page, report.assessment, report.counters, now);
   add_sidecar(page, report.counters, probes);
   return page.text + write_process_metrics();
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "verdict/report.hpp"
+#include "report/report.hpp"
 
 // From a path and the last report to an answer, with no socket in sight.
 namespace stillalive {

@@ -3,6 +3,7 @@
 #include "base/format.hpp"
 #include "base/json.hpp"
 #include "base/version.hpp"
+#include "verdict/clocks.hpp"
 
 namespace stillalive {
 namespace {
@@ -12,35 +13,35 @@ Json number(std::optional<Duration> duration) { return duration ? number(*durati
 Json text(std::string_view phrase) { return phrase.empty() ? Json() : Json(phrase); }
 Json text(std::optional<Reason> reason) { return reason ? Json(name(*reason)) : Json(); }
 
-Json evidence_of(const Finding& finding, Time now) {
+Json evidence_of(const Assessment& assessment, Time now) {
   constexpr std::array<std::string_view, 5> database_outcomes{"unchecked", "checking", "up", "refusing",
                                                               "down"};
-  const Evidence& evidence = finding.verdict.evidence;
+  const Grounds& grounds = assessment.verdict.grounds;
   Json json;
-  json["sockets"] = evidence.sockets_visible ? "ok" : "unavailable";
-  json["listening"] = evidence.listening;
-  json["request_late_seconds"] = number(evidence.late);
-  json["last_answer"] = text(evidence.last_answer);
-  json["progress"] = text(evidence.progress);
-  json["sign_of_life"] = text(evidence.sign_of_life);
-  json["blame"] = text(evidence.blame);
-  json["no_progress_seconds"] = number(evidence.no_progress);
-  json["no_sign_of_life_seconds"] = number(evidence.no_sign_of_life);
-  json["accept_queue_length"] = evidence.queue_length;
-  json["accept_queue_limit"] = evidence.queue_limit;
-  json["client_connections"] = evidence.traffic.clients;
-  json["waiting_requests"] = evidence.traffic.backlog.waiting;
-  json["abandoned_requests"] = evidence.traffic.backlog.abandoned;
-  json["lag_seconds"] = number(finding.lag.current(now));
-  json["lag_max_seconds"] = number(finding.lag.worst(now));
+  json["sockets"] = grounds.sockets_visible ? "ok" : "unavailable";
+  json["listening"] = grounds.listening;
+  json["request_late_seconds"] = number(grounds.late);
+  json["last_answer"] = text(grounds.last_answer);
+  json["progress"] = text(grounds.progress);
+  json["sign_of_life"] = text(grounds.sign_of_life);
+  json["blame"] = text(grounds.blame);
+  json["no_progress_seconds"] = number(grounds.no_progress);
+  json["no_sign_of_life_seconds"] = number(grounds.no_sign_of_life);
+  json["accept_queue_length"] = grounds.queue_length;
+  json["accept_queue_limit"] = grounds.queue_limit;
+  json["client_connections"] = grounds.clients.connections;
+  json["waiting_requests"] = grounds.clients.backlog.waiting;
+  json["abandoned_requests"] = grounds.clients.backlog.abandoned;
+  json["lag_seconds"] = number(assessment.lag.current(now));
+  json["lag_max_seconds"] = number(assessment.lag.worst(now));
   for (const char* key : {"database", "process", "peers"}) json[key] = nullptr;
-  if (const auto& database = finding.database) {
+  if (const auto& database = assessment.database) {
     json["database"] = {{"outcome", database_outcomes.at(static_cast<size_t>(database->health))},
                         {"message", database->message}};
   }
-  if (const auto& process = finding.process)
+  if (const auto& process = assessment.process)
     json["process"] = {{"visible", process->visible}, {"running", process->running}};
-  if (const auto& peers = finding.peers) {
+  if (const auto& peers = assessment.peers) {
     json["peers"] = {{"asked", peers->asked}, {"answered", peers->answered}, {"healthy", peers->healthy}};
   }
   return json;
@@ -51,7 +52,7 @@ Json restart_of(const std::optional<Countdown>& clock) {
   return {{"reason", name(clock->reason)},
           {"in_seconds", number(std::max<Duration>(0s, clock->limit - clock->elapsed))},
           {"paused", clock->paused},
-          {"prevented_by", reason_remedies.at(static_cast<size_t>(clock->reason))}};
+          {"prevented_by", rule_of(clock->reason).remedy}};
 }
 
 void add_history(const History& history, Json& status) {
@@ -79,12 +80,13 @@ void add_history(const History& history, Json& status) {
 }  // namespace
 
 std::string message_of(const Report& report, Time now) {
-  if (!report.is_stale(now)) return report.finding.verdict.message;
-  return fmt::format("the sidecar's evidence is {} old; not restarting", describe(now - report.finding.at));
+  if (!report.is_stale(now)) return report.assessment.verdict.message;
+  return fmt::format("the sidecar's evidence is {} old; not restarting",
+                     describe(now - report.assessment.at));
 }
 
 std::string write_status(const Report& report, bool brief, Time now) {
-  const Finding& finding = report.finding;
+  const Assessment& assessment = report.assessment;
   const bool stale = report.is_stale(now);
   Json status;
   status["state"] = name(report.state(now));
@@ -92,13 +94,13 @@ std::string write_status(const Report& report, bool brief, Time now) {
   status["ready"] = report.is_ready(now);
   status["instance"] = report.instance;
   if (brief) {
-    status["waiting_requests"] = finding.verdict.evidence.traffic.backlog.waiting;
-    status["abandoned_requests"] = finding.verdict.evidence.traffic.backlog.abandoned;
+    status["waiting_requests"] = assessment.verdict.grounds.clients.backlog.waiting;
+    status["abandoned_requests"] = assessment.verdict.grounds.clients.backlog.abandoned;
     return write_json(status) + '\n';
   }
   const WallTime wall_time = std::chrono::system_clock::now();
-  const WallTime since = stale ? finding.wall_time : report.history->transitions.back().at;
-  status["reason"] = stale ? Json() : text(finding.verdict.reason);
+  const WallTime since = stale ? assessment.wall_time : report.history->transitions.back().at;
+  status["reason"] = stale ? Json() : text(assessment.verdict.reason);
   status["message"] = message_of(report, now);
   status["ready_message"] = report.ready_message;
   status["since"] = write_time(since);
@@ -107,8 +109,8 @@ std::string write_status(const Report& report, bool brief, Time now) {
   status["mode"] = report.observe_only ? "observe" : "enforce";
   status["version"] = version();
   status["app_url"] = report.app_url;
-  status["evidence"] = evidence_of(finding, now);
-  status["restart"] = stale ? Json() : restart_of(finding.verdict.countdown);
+  status["evidence"] = evidence_of(assessment, now);
+  status["restart"] = stale ? Json() : restart_of(assessment.verdict.countdown);
   status["limits"] = {{"hung_after_seconds", number(report.limits.hung_after)},
                       {"stuck_after_seconds", number(report.limits.stuck_after)},
                       {"start_within_seconds", number(report.limits.start_within)},

@@ -25,6 +25,9 @@ struct Limits {
   // Between steps of the rule: a second, or less so that a short limit still gets several looks.
   Duration period() const { return std::min<Duration>(1s, std::min(hung_after, start_within) / 4); }
 
+  // A busy app may go this long between answers. A hung one is `stalled` within ten seconds.
+  Duration longest_lull() const { return std::min<Duration>(8s, hung_after * 3 / 4); }
+
   // An answer is late a little inside the budget, which leaves time to say so.
   Duration patience() const { return budget - std::min<Duration>(budget / 10, 40ms); }
 

@@ -3,8 +3,9 @@
 #include <optional>
 #include <string>
 
+#include "evidence/clients.hpp"
+#include "verdict/limits.hpp"
 #include "verdict/state.hpp"
-#include "verdict/traffic.hpp"
 
 namespace stillalive {
 
@@ -16,7 +17,7 @@ struct Countdown {
 };
 
 // What a verdict rests on. A phrase is empty when there is no such evidence.
-struct Evidence {
+struct Grounds {
   bool sockets_visible = false;
   bool listening = false;
   std::optional<Duration> late;
@@ -24,7 +25,8 @@ struct Evidence {
   Duration no_progress{}, no_sign_of_life{};
   Duration lag{};
   uint32_t queue_length = 0, queue_limit = 0;
-  Traffic traffic;
+  Clients clients;
+  int kept_alive_answers = 0;
   bool database_outage = false;  // confirmed by a check that has passed before
 };
 
@@ -32,8 +34,14 @@ struct Verdict {
   State state = State::starting;
   std::optional<Reason> reason;
   std::optional<Countdown> countdown;
-  Evidence evidence;
+  Grounds grounds;
   std::string message;
+  bool troubled = true;  // there is something for the sockets to explain
+
+  // From halfway, so that there are two samples to compare by the time a request is late.
+  bool needs_sockets(std::optional<Duration> waited, const Limits& limits) const {
+    return troubled || waited >= limits.patience() / 2;
+  }
 };
 
 }  // namespace stillalive

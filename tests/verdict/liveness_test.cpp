@@ -45,12 +45,12 @@ TEST_CASE_METHOD(Scene, "connections that come and go between samples count if t
   SECTION("closed as soon as their clients left, as a live loop with dead handlers does") {
     seen.canary_answered = true;
     dies_after(3min, Reason::stuck,
-               [&] { closed() = std::exchange(open(), {waiting_client(++id, Phase::peer_closed)}); });
+               [&] { closed() = std::exchange(open(), {waiting_client(++id, Phase::half_closed)}); });
   }
 }
 
 TEST_CASE_METHOD(Scene, "working through requests whose clients have left is progress") {
-  for (uint64_t id = 10; id < 500; ++id) open().push_back(waiting_client(id, Phase::peer_closed));
+  for (uint64_t id = 10; id < 500; ++id) open().push_back(waiting_client(id, Phase::half_closed));
   hang();
   SECTION("when the app closes them") {
     lives_for(7min, [&] {
@@ -201,7 +201,7 @@ TEST_CASE_METHOD(Scene, "time in which the sidecar was frozen does not count") {
 
 TEST_CASE_METHOD(Scene, "the sidecar's own trouble counts against nobody") {
   answer();
-  lives_for(1h, [&] { seen.answer = Answer{Kind::unasked, "too many open files"}; });
+  lives_for(1h, [&] { seen.health.answer = Answer{Kind::unasked, "too many open files"}; });
   CHECK(verdict.state == State::unknown);
 }
 
@@ -268,11 +268,11 @@ TEST_CASE_METHOD(Scene, "a new worker goes on with the clocks of the last") {
 
 TEST_CASE_METHOD(Scene, "liveness.url is honoured when it fails, never when it is late") {
   answer();
-  seen.self_report = Answer{Kind::fail};
+  seen.liveness.answer = Answer{Kind::fail};
   step();
   SECTION("it goes on failing") { dies_after(30s, Reason::self_reported); }
   SECTION("it stops answering") {
-    seen.self_report.reset();
+    seen.liveness.answer.reset();
     lives_for(1h);
   }
   SECTION("the database is to blame") {
@@ -336,7 +336,7 @@ void add_noise(Scene& scene, std::mt19937& random) {
       std::array{DatabaseHealth::unchecked, DatabaseHealth::up, DatabaseHealth::refusing}.at(random() % 3);
   scene.open()[0].written += random() % 100;  // a heartbeat
   Socket other =
-      waiting_client(100 + scene.open().size(), random() % 2 == 0 ? Phase::open : Phase::peer_closed);
+      waiting_client(100 + scene.open().size(), random() % 2 == 0 ? Phase::open : Phase::half_closed);
   other.role = std::array{Role::client, Role::own, Role::outbound}.at(random() % 3);
   scene.open().push_back(other);
 }

@@ -30,9 +30,9 @@ struct Scene {
 
   void step(Duration elapsed = 0s) {
     now += elapsed;
-    seen.waited = asked ? std::optional(now - *asked) : std::nullopt;
+    seen.health.waited = asked ? std::optional(now - *asked) : std::nullopt;
     verdict = rule.step(seen, limits, now);
-    seen.answer.reset();
+    seen.health.answer.reset();
     if (seen.sockets && seen.sockets->closed) seen.sockets->closed->clear();
   }
 
@@ -45,7 +45,7 @@ struct Scene {
   }
 
   void answer(Answer::Kind kind = Answer::Kind::pass) {
-    seen.answer = Answer{kind, "HTTP", asked ? now - *asked : Duration(1ms)};
+    seen.health.answer = Answer{kind, "HTTP", asked ? now - *asked : Duration(1ms)};
     asked.reset();
     step();
   }

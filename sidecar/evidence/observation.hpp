@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.hpp"
+
+namespace stillalive {
+
+// One TCP socket in the pod. No count includes a FIN.
+struct Socket {
+  enum class Role : uint8_t {
+    client,      // the app's end of a client's connection
+    own,         // the app's end of one of the sidecar's
+    dependency,  // outbound, to a dependency port
+    outbound,
+  };
+  enum class Phase : uint8_t {
+    connecting,
+    open,
+    half_closed,
+    closing
+  };  // half_closed: the other end has left
+
+  uint64_t id = 0;
+  Role role{};
+  Phase phase = Phase::open;
+  bool queued = false;  // in the accept queue of app.url's port
+  uint64_t received = 0;
+  uint64_t written = 0;
+  uint32_t unread = 0;
+  uint32_t unacknowledged = 0;  // written, and not yet confirmed by the other end
+  uint32_t unsent = 0;
+  Duration since_sent{}, since_received{}, since_acknowledged{};
+
+  uint64_t read() const { return received - unread; }
+};
+
+struct SocketSample {
+  std::vector<Socket> open;
+  // Closed since the last sample, with their final counts. Absent where the kernel does not report them.
+  std::optional<std::vector<Socket>> closed;
+  // The accept queue on either side of the dump, so that an arrival during it cannot pass for movement.
+  uint32_t queue_before = 0, queue_after = 0;
+  bool request_queued = false;  // our oldest request is late, and has not been accepted
+};
+
+// On app.url's port.
+struct Listeners {
+  std::vector<uint64_t> ids;
+  uint32_t queue_length = 0, queue_limit = 0;
+};
+
+struct Answer {
+  enum class Kind {
+    pass,
+    fail,     // an error, or garbage
+    dropped,  // the connection ended without an answer
+    refused,
+    unasked,  // the sidecar's own trouble: no descriptor, no route, no DNS
+  };
+  Kind kind{};
+  std::string text;  // "HTTP 500"; never the app's own words
+  Duration took{};
+
+  bool is_from_app() const { return kind != Kind::refused && kind != Kind::unasked; }
+};
+
+enum class DatabaseHealth {
+  unchecked,
+  checking,  // the first check since it came to matter has not ended
+  up,
+  refusing,  // up, but it turns the sidecar away: a wrong login, or no connection left
+  down,
+};
+
+struct SlotReading {
+  std::optional<double> in_flight;  // absent if the scrape failed
+  int own_requests = 0;             // of the sidecar's, besides the scrape, that the gauge may have counted
+  bool multiplexed = false;         // one connection may carry many requests
+};
+
+// What one of the app's routes has done.
+struct RouteNews {
+  std::optional<Answer> answer;
+  std::optional<Duration> waited;  // by the oldest request still unanswered
+};
+
+// What was seen at one step. Answers and readings are those that came since the step before.
+struct Observation {
+  std::optional<Listeners> listeners;  // absent without sock_diag
+  std::optional<SocketSample> sockets;
+  RouteNews health;  // app.url
+  RouteNews liveness;
+  bool canary_answered = false;  // or lag.url
+  bool process_running = false;
+  Duration lag{};
+  DatabaseHealth database{};
+  std::optional<SlotReading> slots;
+  uint64_t failed_probes = 0;  // of /livez, so far
+};
+
+}  // namespace stillalive

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <list>
+
+#include "client/call.hpp"
+#include "observe/plan.hpp"
+#include "report/report.hpp"
+
+namespace stillalive {
+
+// The patient requests to one of the app's routes.
+class RouteRequests {
+ public:
+  RouteRequests(Network& network, RequestCounts& counts, std::function<void(Answer)> on_answer)
+      : network_(network), counts_(counts), on_answer_(std::move(on_answer)) {}
+
+  void ask(const Request& request, std::optional<size_t> in_place_of);
+  // Leaves the route as if it had never been asked.
+  void abandon_all();
+  void ask_again_soon() { log_.last_answered = {}; }
+
+  RequestLog log() const;
+  // The local ports of those that have waited this long, oldest first.
+  std::vector<uint16_t> late_ports(Duration patience, Time now) const;
+
+ private:
+  // Counted in and out by its own lifetime, so that no path can leak a slot.
+  struct Pending {
+    explicit Pending(RequestCounts& shared) : counts(shared) { ++counts.in_flight; }
+    Pending(const Pending&) = delete;
+    Pending& operator=(const Pending&) = delete;
+    ~Pending() {
+      --counts.in_flight;
+      ++counts.results.at(result);
+    }
+    RequestCounts& counts;
+    size_t result = check_results.size() - 1;
+    std::optional<Call> call;
+  };
+
+  void finish(std::list<Pending>::iterator request, Answer answer);
+
+  Network& network_;
+  RequestCounts& counts_;
+  std::function<void(Answer)> on_answer_;
+  std::list<Pending> pending_;  // oldest first
+  RequestLog log_;              // but for `open`
+};
+
+}  // namespace stillalive

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "report/report.hpp"
+
+namespace stillalive {
+
+// The line of the log for a change of state.
+std::string log_line(const Verdict& verdict, bool observe_only);
+
+// Keeps the History.
+class Journal {
+ public:
+  // Returns whether the state or the reason changed.
+  bool note(const Assessment& assessment, bool measures_lag);
+
+  const std::shared_ptr<const History>& history() const { return history_; }
+
+ private:
+  History& edit();
+
+  std::shared_ptr<const History> history_ = std::make_shared<History>();
+  TimelinePoint point_;
+  std::optional<Time> point_began_;
+};
+
+}  // namespace stillalive

@@ -1,0 +1,51 @@
+#include "report/recording.hpp"
+
+#include "base/json.hpp"
+
+namespace stillalive {
+namespace {
+
+int64_t micro(Duration duration) { return duration / 1us; }
+
+Json encode(const std::vector<Socket>& sockets) {
+  Json rows = Json::array();
+  for (const Socket& s : sockets) {
+    rows.push_back({s.id, s.role, s.phase, s.queued, s.received, s.written, s.unread, s.unacknowledged,
+                    s.unsent, s.since_sent / 1ms, s.since_received / 1ms, s.since_acknowledged / 1ms});
+  }
+  return rows;
+}
+
+Json encode(const Answer& answer) { return {answer.kind, answer.text, micro(answer.took)}; }
+
+}  // namespace
+
+std::string write_line(const Limits& limits) {
+  return write_json({{"hung_after", micro(limits.hung_after)},
+                     {"stuck_after", micro(limits.stuck_after)},
+                     {"start_within", micro(limits.start_within)},
+                     {"budget", micro(limits.budget)}}) +
+         '\n';
+}
+
+std::string write_line(const RecordedStep& step) {
+  const Observation& seen = step.seen;
+  Json line{{"at", micro(step.at)}};
+  if (const auto& all = seen.listeners) line["listeners"] = {all->ids, all->queue_length, all->queue_limit};
+  if (const auto& sample = seen.sockets) {
+    line["open"] = encode(sample->open);
+    if (sample->closed) line["closed"] = encode(*sample->closed);
+    line["queue"] = {sample->queue_before, sample->queue_after, sample->request_queued};
+  }
+  if (seen.health.answer) line["answer"] = encode(*seen.health.answer);
+  if (seen.health.waited) line["waited"] = micro(*seen.health.waited);
+  if (seen.canary_answered) line["canary_answered"] = true;
+  if (seen.process_running) line["process_running"] = true;
+  if (seen.database != DatabaseHealth::unchecked) line["database"] = seen.database;
+  if (seen.liveness.answer) line["self_report"] = encode(*seen.liveness.answer);
+  if (seen.slots)
+    line["slots"] = {seen.slots->in_flight.value_or(-1), seen.slots->own_requests, seen.slots->multiplexed};
+  return write_json(line) + '\n';
+}
+
+}  // namespace stillalive

@@ -1,0 +1,130 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <mutex>
+
+#include "report/lag.hpp"
+#include "verdict/limits.hpp"
+#include "verdict/verdict.hpp"
+
+// What the watching thread publishes and the serving thread reads.
+namespace stillalive {
+
+struct Histogram {
+  static constexpr std::array bounds{0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1,
+                                     0.25,  0.5,    1.0,   2.5,  5.0,   10.0, 30.0};
+  std::array<uint64_t, bounds.size() + 1> counts{};
+  double sum = 0;
+
+  void add(Duration value) {
+    ++counts.at(static_cast<size_t>(std::ranges::lower_bound(bounds, seconds(value)) - bounds.begin()));
+    sum += seconds(value);
+  }
+};
+
+// Answer::Kind, and then a request that was given up.
+constexpr std::array<std::string_view, 6> check_results{"success", "failure", "dropped",
+                                                        "refused", "error",   "abandoned"};
+
+struct RequestCounts {
+  std::array<uint64_t, check_results.size()> results{};
+  Histogram durations;
+  int in_flight = 0;
+};
+
+struct Counters {
+  std::array<uint64_t, reason_count> deaths{};
+  RequestCounts checks;  // of app.url
+  Histogram lags;
+  uint64_t database_connections = 0;
+  uint64_t reloads = 0, failed_reloads = 0;
+  uint64_t worker_restarts = 0;
+};
+
+struct DatabaseReport {
+  DatabaseHealth health{};
+  std::string message;
+};
+
+struct ProcessReport {
+  bool visible = false;
+  bool running = false;
+  Duration cpu{}, run_queue_wait{};
+};
+
+struct PeersReport {
+  int asked = 0, answered = 0, healthy = 0;
+};
+
+// A verdict with all that stood behind it.
+struct Assessment {
+  Verdict verdict;
+  LagWindow lag;
+  std::optional<DatabaseReport> database;
+  std::optional<ProcessReport> process;
+  std::optional<PeersReport> peers;
+  Time at;
+  WallTime wall_time;
+};
+
+struct Transition {
+  WallTime at;
+  State state{};
+  std::optional<Reason> reason;
+  std::string message;
+};
+
+struct TimelinePoint {
+  static constexpr Duration step = 5s;
+  std::optional<Duration> lag;
+  State state{};
+};
+
+// The past, in a fixed size. Reports share one copy until it changes.
+struct History {
+  std::deque<Transition> transitions;
+  std::deque<TimelinePoint> timeline;
+  std::optional<Assessment> last_death;
+};
+
+struct Report {
+  Assessment assessment;
+  bool ready = false;
+  std::string_view ready_message;  // why `ready` is not what the state says
+  // While `ready` may be given without asking the app again, and when it was last settled for waiting probes.
+  Time ready_until, settled_at;
+  Limits limits;
+  bool observe_only = false;
+  std::string app_url, instance;
+  Counters counters;
+  std::shared_ptr<const History> history;
+
+  // The watching thread has stopped publishing.
+  bool is_stale(Time now) const { return now - assessment.at > std::max<Duration>(limits.period() * 3, 2s); }
+  State state(Time now) const { return is_stale(now) ? State::unknown : assessment.verdict.state; }
+  bool is_live(Time now) const { return observe_only || state(now) != State::dead; }
+  bool is_ready(Time now) const { return ready && !is_stale(now); }
+};
+
+// All that the two threads share. The lock is held only to copy a pointer.
+class Noticeboard {
+ public:
+  void publish(std::shared_ptr<const Report> report) {
+    const std::lock_guard lock(mutex_);
+    report_.swap(report);
+  }
+  std::shared_ptr<const Report> latest() const {
+    const std::lock_guard lock(mutex_);
+    return report_;
+  }
+
+  std::atomic<uint64_t> failed_liveness_probes = 0;
+
+ private:
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Report> report_;
+};
+
+}  // namespace stillalive

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "evidence/witness.hpp"
+#include "verdict/app_run.hpp"
+
+namespace stillalive {
+
+// What a clock may look at.
+struct Situation {
+  const AppRun& run;
+  const Evidence& evidence;
+  const Limits& limits;
+  State living_state;
+  double jitter;  // from 0 to 1, so that replicas do not die together
+};
+
+enum class Pace {
+  runs,
+  runs_unanswered,  // only for as long as a request has waited
+  stands,
+  zero,
+};
+
+// One way to be dead.
+struct ClockRule {
+  std::string_view reason;
+  std::optional<Duration> (*limit)(const Situation&);  // nothing while it is off
+  Pace (*pace)(const Situation&);
+  Effects set_back_by, stopped_by;
+  bool (*is_certain)(const Situation&);  // a clock at its limit kills only on evidence of this very step
+  std::string_view phrase;               // may name {elapsed}, {limit}, {though} and {listener}
+  std::string_view remedy;
+};
+
+// In the order of Reason.
+const std::array<ClockRule, reason_count>& clock_rules();
+inline const ClockRule& rule_of(Reason reason) { return clock_rules().at(static_cast<size_t>(reason)); }
+
+}  // namespace stillalive

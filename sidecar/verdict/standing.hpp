@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "verdict/causes.hpp"
+#include "verdict/limits.hpp"
+
+namespace stillalive {
+
+// The signals that still hold: the latest of each cause. Plain bytes, for a worker of the same program.
+class Standing {
+ public:
+  void raise(const Signal& signal, const Limits& limits) {
+    const size_t row = row_of(signal.cause);
+    signals_.at(row) = signal;
+    left_.at(row) = signal.hold == Hold::retries ? limits.hung_after : 0s;
+  }
+
+  // Drops the signals of this hold whose time is over.
+  void expire(Hold hold, Duration elapsed = 0s) {
+    for (size_t row = 0; row < most_causes; ++row) {
+      if (signals_[row] && signals_[row]->hold == hold && (left_[row] -= elapsed) <= 0s)
+        signals_[row].reset();
+    }
+  }
+
+  const std::optional<Signal>& operator[](std::string_view cause) const { return signals_.at(row_of(cause)); }
+
+  // The first in the table that has one of these effects.
+  const Signal* first(Effects effects) const {
+    for (size_t row = 0; row < causes().size(); ++row) {
+      if (signals_[row] && effects.meets({causes()[row].effect})) return &*signals_[row];
+    }
+    return nullptr;
+  }
+
+ private:
+  std::array<std::optional<Signal>, most_causes> signals_;
+  std::array<Duration, most_causes> left_{};
+};
+
+}  // namespace stillalive

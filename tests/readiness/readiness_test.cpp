@@ -1,0 +1,45 @@
+#include "readiness/readiness.hpp"
+
+#include "../verdict/scene.hpp"
+
+namespace stillalive {
+namespace {
+
+struct Replica {
+  Limits limits = default_limits();
+  Readiness readiness{1};
+
+  bool ready(State state, DatabaseHealth database, bool confirmed = true) {
+    Verdict verdict{.state = state};
+    verdict.grounds.database_outage = database == DatabaseHealth::down && confirmed;
+    return readiness.decide(verdict, database, std::nullopt, limits, Time()).ready;
+  }
+};
+
+TEST_CASE_METHOD(Replica, "by default only a healthy app is ready, whatever the database does") {
+  for (size_t i = 0; i < state_names.size(); ++i) {
+    const auto state = static_cast<State>(i);
+    CHECK(ready(state, DatabaseHealth::down) == (state == State::healthy));
+  }
+}
+
+TEST_CASE_METHOD(Replica,
+                 "the unready policy drains a healthy app in an outage, but not for a refused login") {
+  limits.on_database_outage = OutagePolicy::unready;
+  CHECK_FALSE(ready(State::healthy, DatabaseHealth::down));
+  CHECK(ready(State::healthy, DatabaseHealth::refusing));
+}
+
+TEST_CASE_METHOD(Replica, "stay_ready holds only a pod that was ready, in an outage that is confirmed") {
+  limits.on_database_outage = OutagePolicy::stay_ready;
+  CHECK_FALSE(ready(State::failing, DatabaseHealth::down));
+  CHECK(ready(State::healthy, DatabaseHealth::up));
+  CHECK_FALSE(ready(State::failing, DatabaseHealth::down, false));
+  CHECK(ready(State::failing, DatabaseHealth::down));
+  CHECK(ready(State::waiting, DatabaseHealth::down));
+  CHECK_FALSE(ready(State::failing, DatabaseHealth::up));
+  CHECK_FALSE(ready(State::failing, DatabaseHealth::down));
+}
+
+}  // namespace
+}  // namespace stillalive
