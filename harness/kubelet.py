@@ -5,9 +5,13 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 # Takes a timeout in seconds. Returns None for a pass, or else why it failed.
 Check = Callable[[float], str | None]
+
+# Channels to one address would otherwise share a connection.
+OWN_GRPC_CONNECTION = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
 
 
 def _failure(error: OSError) -> str:
@@ -50,6 +54,33 @@ def http_get(port: int, path: str, host: str = "127.0.0.1") -> Check:
         return None if status.isdigit() and 200 <= int(status) < 400 else f"status {status}"
 
     return check
+
+
+def grpc_health(port: int, host: str = "127.0.0.1") -> Check:
+    """A new connection, and only SERVING passes."""
+    import grpc  # Only here, as few of this module's users need the package.
+
+    def check(timeout: float) -> str | None:
+        with grpc.insecure_channel(f"{host}:{port}", OWN_GRPC_CONNECTION) as channel:
+            try:
+                answer = channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout)
+            except grpc.RpcError as error:
+                return "timeout" if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED else str(error.code())
+        return None if answer == b"\x08\x01" else "not serving"
+
+    return check
+
+
+def check_of(probe: dict[str, Any], host: str) -> Check:
+    """What a manifest's probe asks."""
+    match probe:
+        case {"httpGet": {"port": port, "path": path}}:
+            return http_get(port, path, host)
+        case {"tcpSocket": {"port": port}}:
+            return tcp_socket(port, host)
+        case {"grpc": {"port": port}}:
+            return grpc_health(port, host)
+    raise ValueError(f"this kubelet cannot run the probe {probe}")
 
 
 @dataclass(frozen=True)
@@ -114,3 +145,53 @@ class Prober:
             if self.failures_in_a_row == self.failure_threshold:
                 self.tripped_at.append(ended)
             due = max(due + self._period, ended)  # Like Go's ticker, it drops the ticks that it missed.
+
+    @property
+    def has_passed(self) -> bool:
+        return any(not result.failure for result in self.results)
+
+
+class Kubelet:
+    """The probes of one run of a container, as its manifest gives them.
+
+    Periods and delays are divided by `speed`. Timeouts are not, since the app is no faster.
+    """
+
+    def __init__(self, container: dict[str, Any], host: str, speed: float = 1) -> None:
+        self.probers = {
+            kind: Prober(
+                check_of(probe, host),
+                period=probe.get("periodSeconds", 10) / speed,
+                timeout=probe.get("timeoutSeconds", 1),
+                failure_threshold=probe.get("failureThreshold", 3),
+                initial_delay=probe.get("initialDelaySeconds", 0) / speed,
+            )
+            for kind in ("startup", "liveness", "readiness")
+            if (probe := container.get(f"{kind}Probe"))
+        }
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def start(self) -> "Kubelet":
+        self._thread.start()
+        return self
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+    @property
+    def would_restart_at(self) -> float | None:
+        fatal = (prober for kind, prober in self.probers.items() if kind != "readiness")
+        return min((at for prober in fatal for at in prober.tripped_at), default=None)
+
+    def _run(self) -> None:
+        if startup := self.probers.get("startup"):
+            with startup:
+                while not startup.has_passed:
+                    if self._stopping.wait(0.05) or startup.tripped:
+                        return
+        others = [prober.start() for kind, prober in self.probers.items() if kind != "startup"]
+        self._stopping.wait()
+        for prober in others:
+            prober.stop()

@@ -99,7 +99,9 @@ async def _read_answer(connection: socket.socket) -> tuple[int, bool]:
     return int(head[9:12]), head.startswith(b"http/1.1") and b"\r\nconnection: close" not in head
 
 
-class _Client:
+class Client:
+    """Speaks HTTP/1.1. For another protocol, override `exchange`."""
+
     def __init__(self, load: Load, report: Report) -> None:
         self._load, self._report = load, report
         self._slots = asyncio.Semaphore(load.max_connections)
@@ -121,7 +123,8 @@ class _Client:
             connection.close()  # The server closed it while it lay idle.
         return None
 
-    async def _exchange(self, path: str) -> int:
+    async def exchange(self, path: str) -> int:
+        """Returns the answer's status."""
         load, loop = self._load, asyncio.get_running_loop()
         ipv6 = ":" in load.host
         idle = self._idle_connection()
@@ -149,7 +152,7 @@ class _Client:
         report.now().sent += 1
         try:
             async with asyncio.timeout(self._load.timeout), self._slots:
-                status = await self._exchange(path)
+                status = await self.exchange(path)
         except TimeoutError:
             report.now().timed_out += 1
         except (OSError, ValueError):
@@ -164,13 +167,13 @@ class _Client:
                 second.bad_status += 1
 
 
-async def generate(load: Load, report: Report) -> None:
+async def generate(load: Load, report: Report, client_type: type[Client] = Client) -> None:
     """Fills `report` as it goes. Ends at most `load.timeout` after the last request is sent."""
     _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
     count = min(round(load.rate * load.seconds), load.max_requests)
     paths = random.Random(load.seed).choices(list(load.paths), list(load.paths.values()), k=count)
-    with contextlib.closing(_Client(load, report)) as client:
+    with contextlib.closing(client_type(load, report)) as client:
         async with asyncio.TaskGroup() as requests:
             for index, path in enumerate(paths):
                 if (early := report.started + index / load.rate - time.monotonic()) > 0:
@@ -181,9 +184,9 @@ async def generate(load: Load, report: Report) -> None:
 class BackgroundLoad:
     """Load on a thread of its own, as a context manager or with start() and stop(). `report` is live."""
 
-    def __init__(self, load: Load) -> None:
+    def __init__(self, load: Load, client_type: type[Client] = Client) -> None:
         self.report = Report()
-        self._load = load
+        self._load, self._client_type = load, client_type
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=lambda: asyncio.run(self._run()), daemon=True)
 
@@ -194,7 +197,7 @@ class BackgroundLoad:
         self.stop()
 
     async def _run(self) -> None:
-        task = asyncio.create_task(generate(self._load, self.report))
+        task = asyncio.create_task(generate(self._load, self.report, self._client_type))
         while not task.done() and not self._stopping.is_set():
             await asyncio.wait([task], timeout=0.1)
         task.cancel()

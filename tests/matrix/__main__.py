@@ -1,32 +1,34 @@
-"""Runs real servers through overloads, outages and hangs, and checks the sidecar's verdict on each.
+"""Runs real servers through overloads, outages and hangs, and checks which of them a kubelet restarts.
 
-Needs root, for network namespaces and cgroups. Exits 1 for a wrong verdict or a case that did not run.
+Needs root, for network namespaces and cgroups. Exits 1 for a wrong verdict or a cell that did not run.
 """
 
 import argparse
 import fnmatch
+import hashlib
 import os
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from harness.cgroup import Cgroup
 from harness.sidecar import binary
-from tests.matrix import recordings, report, runner, runtimes
-from tests.matrix.case import Case, Grade, Outcome
-from tests.matrix.scenarios import SCENARIOS
+from tests.matrix import report, runner, servers
+from tests.matrix.cell import CELLS, Cell, Grade, Outcome
+from tests.matrix.dependencies import Database
+from tests.matrix.results import Results
 
-# One live and one dead case a runtime.
 SLICE = {
-    "node": ("overload-3x", "deadlock-heartbeat"),
-    "cluster": ("overload-3x-kept-alive", "deadlock-idle"),
-    "uvicorn": ("database-silent", "infinite-loop"),
-    "gunicorn": ("clients-give-up", "sigstop"),
-    "go": ("slow-requests", "handlers-deadlocked"),
-    "java": ("database-dropping", "leaked-pool"),
+    "node": ("overload", "deadlock-idle"),
+    "gunicorn": ("overload-giving-up", "frozen-traffic"),
+    "php-tcp": ("one-hung-worker", "frozen-idle"),
+    "puma": ("database-refusing", "frozen-traffic"),
+    "tomcat": ("database-silent", "frozen-idle"),
+    "grpc": ("idle", "frozen-idle"),
 }
 
 
@@ -36,44 +38,56 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def parse_options() -> tuple[argparse.Namespace, list[Case]]:
+def parse_options() -> tuple[argparse.Namespace, list[Cell]]:
     parser = argparse.ArgumentParser(prog="scripts/matrix", description=__doc__)
-    patterns = {"type": lambda text: text.split(","), "default": ["*"], "metavar": "NAME,..."}
-    parser.add_argument("--runtime", help="only these; * matches anything", **patterns)
-    parser.add_argument("--scenario", help="only these; * matches anything", **patterns)
-    parser.add_argument("--runs", type=positive, default=1, help="how often to run each case (default 1)")
-    parser.add_argument("--jobs", type=positive, default=12, help="cases at once (default 12)")
-    parser.add_argument("--slice", action="store_true", help="two cases a runtime; skips where it cannot run")
-    parser.add_argument("--list", action="store_true", help="print the cases and run none")
-    parser.add_argument("--save-recordings", action="store_true", help="replace tests/verdict/recordings")
+    for name in ("server", "scenario", "cell"):
+        parser.add_argument(
+            f"--{name}",
+            type=lambda text: text.split(","),
+            default=["*"],
+            metavar="NAME,...",
+            help="only these; * matches anything",
+        )
+    parser.add_argument("--no-twins", action="store_true", help="only the pods with the sidecar")
+    parser.add_argument("--failed", action="store_true", help="only cells saved as failed, or not saved")
+    parser.add_argument("--slice", action="store_true", help="a few cells, for CI; skips where it cannot run")
+    parser.add_argument("--jobs", type=positive, default=32, help="the most pods at once (default 32)")
+    parser.add_argument(
+        "--results",
+        type=Path,
+        default=servers.BUILD / "results.json",
+        metavar="FILE",
+        help="where the outcomes are saved (default build/matrix/results.json)",
+    )
+    parser.add_argument("--tables", action="store_true", help="print the saved outcomes and run nothing")
+    parser.add_argument("--list", action="store_true", help="print the cells and run none")
     options = parser.parse_args()
 
-    def matching(wanted: list[str], names: list[str]) -> set[str]:
-        for pattern in wanted:
-            if not fnmatch.filter(names, pattern):
-                parser.error(f"nothing is named {pattern!r}; the names are: {', '.join(names)}")
-        return {name for pattern in wanted for name in fnmatch.filter(names, pattern)}
-
-    runtime_names = matching(options.runtime, [runtime.name for runtime in runtimes.RUNTIMES])
-    scenario_names = matching(options.scenario, list(SCENARIOS))
-    cases = [
-        Case(runtime, scenario.name)
-        for runtime in runtimes.RUNTIMES
-        for scenario in SCENARIOS.values()
-        if runtime.name in runtime_names and scenario.name in scenario_names
-        if not scenario.runtimes or runtime.name in scenario.runtimes
-        if not options.slice or scenario.name in SLICE[runtime.name]
-    ]
-    if not cases:
-        parser.error("no case has both that runtime and that scenario; see --list")
-    if options.save_recordings and (options.slice or options.runtime != ["*"] or options.scenario != ["*"]):
-        parser.error("--save-recordings replaces the whole set, so it needs a full run")
-    return options, cases
+    cells = [cell for cell in CELLS if not (cell.twin and (options.no_twins or options.slice))]
+    for patterns, name_of in [
+        (options.server, lambda cell: cell.server.name),
+        (options.scenario, lambda cell: cell.scenario.name),
+        (options.cell, lambda cell: cell.name),
+    ]:
+        for pattern in patterns:
+            if not fnmatch.filter(map(name_of, CELLS), pattern):
+                parser.error(f"nothing is named {pattern!r}; see --list")
+        cells = [cell for cell in cells if any(fnmatch.fnmatch(name_of(cell), each) for each in patterns)]
+    if options.slice:
+        cells = [cell for cell in cells if cell.scenario.name in SLICE.get(cell.server.name, ())]
+    if not cells:
+        parser.error("no cell fits all of those options; see --list")
+    return options, cells
 
 
-def require_programs(cases: list[Case]) -> None:
-    needed = {"ip", "ss", "nft", "nsenter", "setpriv", "unshare"} | {case.runtime.program for case in cases}
-    needed |= {"nginx" for case in cases if SCENARIOS[case.scenario].layout.proxy}
+def has_failed(cell: Cell, outcome: Outcome) -> bool:
+    """A twin's wrong verdict is a result, not a failure."""
+    return outcome.grade is Grade.NOT_RUN or (outcome.grade is Grade.WRONG and not cell.twin)
+
+
+def require_programs(cells: list[Cell]) -> None:
+    needed = {"ip", "ss", "nft", "nsenter", "setpriv", "unshare", "nginx", "redis-server", "redis-cli"}
+    needed |= {program for cell in cells for program in cell.server.programs.split()}
     if missing := sorted(program for program in needed if not shutil.which(program)):
         raise RuntimeError(f"{', '.join(missing)} not found: run scripts/install-packages matrix")
 
@@ -93,37 +107,54 @@ def claim_machine() -> Cgroup:
         raise OSError(f"no CPU cgroup: {error}") from error
 
 
-def run_matrix(options: argparse.Namespace, cases: list[Case], top: Cgroup, work: Path) -> list[Outcome]:
-    apps = work / "apps"
-    apps.mkdir()
-    runtimes.install({case.runtime.name for case in cases}, apps)
+def run_matrix(cells: list[Cell], jobs: int, results: Results, top: Cgroup, work: Path) -> int:
+    """Returns how many cells failed. Only their folders are kept."""
+    apps, folders = work / "apps", work / "cells"
+    servers.install({cell.server for cell in cells}, apps)
+    if any(cell.scenario.layout.dependency is Database for cell in cells):
+        Database(work).close()  # Runs initdb once, for every cell's process.
     os.environ["SIDECAR_BINARY"] = shutil.copy(binary(), work)  # A rebuild must not change it in mid-run.
-    outcomes: list[Outcome] = []
-    for run in range(1, options.runs + 1):
-        folders = work / f"run-{run}"
-        for outcome in runner.run_all(cases, options.jobs, top, apps, folders):
-            outcomes.append(outcome)
-            progress = f"[{len(outcomes)}/{options.runs * len(cases)}] {outcome.case.name}"
-            line = f"{progress}: {outcome.grade.value}: {outcome.verdict} ({outcome.measured})"
-            if outcome.grade is not Grade.RIGHT:
-                line += f"\n    logs and recording: {folders / outcome.case.name}"
-            print(line, file=sys.stderr, flush=True)
-    if options.save_recordings:
-        print(recordings.save(outcomes[-len(cases) :], folders), file=sys.stderr)
-    return outcomes
+    build = hashlib.sha256(binary().read_bytes()).hexdigest()[:12]
+    failed, start = 0, time.monotonic()
+    for number, (cell, outcome) in enumerate(runner.run_all(cells, jobs, top, apps, folders), 1):
+        results.add(cell, outcome, build)
+        grade = outcome.grade if not cell.twin or has_failed(cell, outcome) else outcome.grade.lower()
+        line = f"[{number}/{len(cells)}] {cell.name}: {grade}: {outcome.verdict} ({outcome.measured})"
+        if has_failed(cell, outcome):
+            failed += 1
+            line += f"\n    logs and recording: {folders / cell.name}"
+        else:
+            shutil.rmtree(folders / cell.name)
+        print(line, file=sys.stderr, flush=True)
+    print(f"{len(cells)} pods in {time.monotonic() - start:.0f} s", file=sys.stderr)
+    shutil.rmtree(apps)
+    return failed
+
+
+def print_tables(results: Results, cells: list[Cell]) -> None:
+    print(report.render(results.outcomes(cells)), *results.notes(cells), sep="\n\n")
 
 
 def main() -> int:
-    options, cases = parse_options()
+    options, cells = parse_options()
+    results = Results(None if options.slice else options.results)
+    passed = {cell.name for cell, outcome in results.outcomes() if not has_failed(cell, outcome)}
+    if options.tables:
+        print_tables(results, cells)
+        if lacking := sum(cell.name not in passed for cell in cells):
+            print(f"{lacking} of {len(cells)} cells were wrong or have not run", file=sys.stderr)
+        return int(lacking > 0)
+    if options.failed:
+        cells = [cell for cell in cells if cell.name not in passed]
     if options.list:
-        print("\n".join(f"{case.runtime.name} {case.scenario}" for case in cases))
+        print("\n".join(cell.name for cell in cells))
         return 0
     os.environ["PATH"] += ":/usr/sbin:/sbin"
     os.umask(0o022)  # The apps and the sidecar run as other users.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         binary()
-        require_programs(cases)
+        require_programs(cells)
         top = claim_machine()
     except (RuntimeError, OSError) as error:
         skipped = options.slice and isinstance(error, OSError)
@@ -134,15 +165,15 @@ def main() -> int:
     work.chmod(0o755)
     os.environ["TMPDIR"] = tempfile.tempdir = str(work)
     try:
-        outcomes = run_matrix(options, cases, top, work)
+        failed = run_matrix(cells, options.jobs, results, top, work)
     except KeyboardInterrupt:
         print(f"interrupted; logs so far: {work}", file=sys.stderr)
         return 130
     finally:
         top.remove()
-    print(report.render(outcomes))
-    if failed := sum(outcome.grade is not Grade.RIGHT for outcome in outcomes):
-        print(f"{failed} of {len(outcomes)} cases were wrong or did not run; logs: {work}", file=sys.stderr)
+    print_tables(results, cells)
+    if failed:
+        print(f"{failed} of {len(cells)} cells were wrong or did not run; logs: {work}", file=sys.stderr)
         return 1
     shutil.rmtree(work)
     return 0

@@ -1,20 +1,17 @@
-"""The scaled limits that every case runs with, in seconds."""
+"""The scaled times that every cell runs with, in seconds."""
 
-HUNG_AFTER = 5
-STUCK_AFTER = 10
-START_WITHIN = 10
-APP_INTERVAL = 1
-SAMPLING = 1  # The sidecar looks at the sockets once a second.
-SLACK = 1  # The polling of /livez, and scheduling.
+SPEED = 5  # A second here stands for five in a cluster.
 
-ALLOWANCE = APP_INTERVAL + SAMPLING + SLACK
-LIMIT_OF_REASON = {"hung": HUNG_AFTER, "stuck": STUCK_AFTER, "gone": START_WITHIN}
-# A condition lasts so long that a rule fooled by it reaches any of its limits.
-HOLD = max(LIMIT_OF_REASON.values()) + ALLOWANCE + 2
+HUNG_AFTER = 6
+STUCK_AFTER = 18
+START_WITHIN = 18
+GIVE_UP_AFTER = 45
+JITTER = 1.25  # The most by which the sidecar stretches give_up_after.
 
-SETTINGS = {
-    "liveness.hung_after": f"{HUNG_AFTER}s",
-    "liveness.stuck_after": f"{STUCK_AFTER}s",
-    "liveness.start_within": f"{START_WITHIN}s",
-    "app.interval": f"{APP_INTERVAL}s",
-}
+WINDOW = 12  # The longest for which /livez may have to fail before the kubelet acts.
+SLACK = 6  # An interval of the liveness route, a sample of the sockets, and scheduling.
+
+# A live app's condition lasts so long that a rule fooled into any clock but give_up_after restarts it.
+HOLD = STUCK_AFTER + WINDOW + SLACK
+# A hang that has lasted this long is missed.
+MISSED_AFTER = GIVE_UP_AFTER * JITTER + WINDOW + SLACK

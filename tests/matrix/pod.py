@@ -1,7 +1,8 @@
-"""One case's pod: the app, the sidecar and the probes, with the means to disturb the app."""
+"""One cell's pod: the app, the sidecar and the kubelet, with the means to disturb the app."""
 
+import json
 import os
-import signal
+import string
 import subprocess
 import time
 from dataclasses import dataclass
@@ -9,25 +10,24 @@ from pathlib import Path
 
 from harness import processes
 from harness.cgroup import Cgroup
-from harness.kubelet import Prober, http_get, tcp_socket
-from harness.pod_network import OUTSIDE_IP, POD_IP, Network
+from harness.kubelet import Kubelet, check_of
+from harness.pod_network import POD_IP, Network
 from harness.sidecar import Sidecar
 from harness.waiting import accepts_connections, wait_until
-from tests.matrix import limits
-from tests.matrix.baseline import Baseline
-from tests.matrix.database import Database
-from tests.matrix.runtimes import APPS, Runtime
+from tests.matrix import dependencies, limits, manifest
+from tests.matrix.dependencies import Cache, Database
+from tests.matrix.servers import Server
 
 APP_PORT = 3000
 HEALTH_PORT = 3001
-PROXY_PORT = 8080  # As in apps/proxy.conf.
-SIDECAR_PORT = 17070
-APP_CORES = 0.08
-APP_USER = 65533  # Not the sidecar's.
+PROXY_PORT = 8080
+METRICS_PORT = 9090
+APP_USER = 65533  # Neither is the sidecar's.
+NGINX_USER = 65531
 
 
 class NotProduced(Exception):
-    """The scenario did not bring about its condition, so the case proves nothing."""
+    """The scenario did not bring about its condition, so the cell proves nothing."""
 
 
 def require(condition: object, otherwise: str) -> None:
@@ -42,137 +42,181 @@ def sleep_until(moment: float) -> None:
 @dataclass(frozen=True)
 class Layout:
     bind: str = "0.0.0.0"
-    probed_at: str = POD_IP
+    pod_ip: str = POD_IP  # The one that the kubelet uses.
+    cores: float | None = None  # The app's cap, once it has booted.
     reuse_port: bool = False  # Two copies of the app share the port.
     health_port: bool = False
+    metrics_port: bool = False
     proxy: bool = False
-    database: bool = False
+    dependency: type[Database] | type[Cache] | None = None
     accept_queue: int | None = None
     first_fault: str = ""  # If set, the scenario begins with the app's boot.
 
 
 class Pod:
-    def __init__(self, runtime: Runtime, layout: Layout, cgroup: Cgroup, apps: Path, folder: Path) -> None:
-        self.runtime, self.layout, self._apps, self._folder = runtime, layout, apps, folder
+    """A twin keeps the author's probes, and has no sidecar.
+
+    The kubelet only notes when it would restart the app, so the condition can still be proved afterwards.
+    """
+
+    def __init__(
+        self, server: Server, layout: Layout, twin: bool, cgroup: Cgroup, apps: Path, folder: Path
+    ) -> None:
+        self.server, self.layout, self.folder, self._twin, self._apps = server, layout, folder, twin, apps
+        self._scratch = folder / "tmp"
         self.network = Network()
         self.app_group = cgroup.child("app")
         self._others_group = cgroup.child("others")
-        self.database = Database() if layout.database else None
         self.client_port = PROXY_PORT if layout.proxy else APP_PORT
-        self._probed_port = HEALTH_PORT if layout.health_port else APP_PORT
+        self.dependency: Database | Cache | None = None
+        self.sidecar: Sidecar | None = None
         self.app_processes: list[subprocess.Popen[bytes]] = []
         self.app_started_at = 0.0
-        self.hung_at: float | None = None  # Set by a scenario that must end in death.
-        host = f"[{layout.probed_at}]" if ":" in layout.probed_at else layout.probed_at
+        self.hung_at: float | None = None  # Set by a scenario that must end in a restart.
+        self._kubelets: list[Kubelet] = []  # One for each run of the app.
+
+        port = HEALTH_PORT if layout.health_port else APP_PORT
+        handler = {"grpc": {"port": port}} if server.grpc else {"httpGet": {"path": "/health", "port": port}}
+        ports = [APP_PORT, *[HEALTH_PORT] * layout.health_port, *[METRICS_PORT] * layout.metrics_port]
+        self._manifest = manifest.write(handler, ports, startup_probe=server.slow_boot)
+        # The sidecar takes such a request for a client's, so scenarios ask only before or after its verdict.
+        self.ask_app = check_of(handler, layout.pod_ip)
+
+    def start(self) -> None:
+        layout = self.layout
+        self._scratch.mkdir()
+        self._scratch.chmod(0o777)
+        self.set_fault(layout.first_fault)
+        if layout.accept_queue:
+            self.network.limit_accept_queues(layout.accept_queue)
+        if layout.dependency:
+            self.dependency = layout.dependency(self.folder).start()
+        if not self._twin:
+            self._inject()
+        (self.folder / "pod.json").write_text(json.dumps(self._manifest, indent=2))
+        self._start_companions()
+        self.start_app()
+        if not layout.first_fault:
+            self._wait_until_serving()
+            self.app_group.cap(layout.cores)
+
+    def close(self) -> None:
+        if self.sidecar:
+            self.sidecar.stop(check=False)
+            (self.folder / "sidecar.log").write_text(self.sidecar.log())
+        if self.dependency:
+            self.dependency.close()
+
+    def _inject(self) -> None:
+        self._manifest = manifest.inject(self._manifest)
+        [sidecar], [app] = (self._manifest["spec"][key] for key in ("initContainers", "containers"))
+        window = manifest.window(app["livenessProbe"])
+        require(window <= limits.WINDOW, f"/livez has a window of {window} s: raise WINDOW in limits.py")
+        processes.give_to_unprivileged(self.folder)
         self.sidecar = Sidecar(
-            {
-                "app.url": f"http://{host}:{self._probed_port}/health",
-                "app.ports": APP_PORT if layout.health_port else None,
-                "record": folder / "recording.jsonl",
-                **limits.SETTINGS,
-            },
+            {"record": self.folder / "recording.jsonl"},
+            arguments=manifest.sidecar_flags(sidecar["args"], self.layout.pod_ip),
             prefix=self._others_group.wrap(self.network.in_pod),
             unprivileged=True,
             host=POD_IP,
-            port=SIDECAR_PORT,
-        )
-        self.ask_app = http_get(self._probed_port, "/health", layout.probed_at)
-        self.http_get = Baseline(self.ask_app)
-        self.tcp_socket = Baseline(tcp_socket(self._probed_port, layout.probed_at))
-        self.livez = Prober(http_get(SIDECAR_PORT, "/livez", POD_IP), period=0.25)
+            port=sidecar["ports"][0]["containerPort"],
+        ).start()
 
-    def start(self) -> None:
-        processes.give_to_unprivileged(self._folder)
-        if self.layout.accept_queue:
-            self.network.limit_accept_queues(self.layout.accept_queue)
-        if self.layout.proxy:
-            self._start_proxy()
-        self.set_fault(self.layout.first_fault)
-        self.sidecar.start()
-        self.livez.start()
-        Prober(http_get(SIDECAR_PORT, "/readyz", POD_IP), period=2).start()
-        self.start_app()
-        if not self.layout.first_fault:
-            self.wait_until_serving()
-            self.app_group.cap(APP_CORES)
-
-    def _spawn(self, group: Cgroup, command: list[str], log: str, **options) -> subprocess.Popen[bytes]:
-        with (self._folder / log).open("ab") as output:
+    def _spawn(self, group: Cgroup, user: int, command: list[str], log: str, **options) -> subprocess.Popen:
+        as_user = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
+        with (self.folder / log).open("ab") as output:
             return subprocess.Popen(
-                group.wrap([*self.network.in_pod, *command]),
+                group.wrap([*self.network.in_pod, *as_user, *command]),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
+                cwd=self._apps,
                 **options,
             )
 
-    def _start_proxy(self) -> None:
-        command = ["nginx", "-e", "stderr", "-p", str(self._folder), "-c", str(APPS / "proxy.conf")]
-        self._spawn(self._others_group, command, "proxy.log")
-        wait_until(lambda: accepts_connections(PROXY_PORT, POD_IP), "the proxy")
+    def start_beside_app(self, command: list[str]) -> None:
+        """A process of the app's user, which no fault touches. It prints to the app's log."""
+        self._spawn(self._others_group, APP_USER, command, "app.log")
+
+    def _start_nginx(self, user: int, port: int, location: str) -> None:
+        template = string.Template((self._apps / "nginx.conf").read_text())
+        config = self._scratch / f"nginx-{port}.conf"
+        config.write_text(template.substitute(port=port, location=location))
+        command = ["nginx", "-e", "stderr", "-p", str(self._scratch), "-c", str(config)]
+        self._spawn(self._others_group, user, command, "nginx.log")
+        wait_until(lambda: accepts_connections(port, POD_IP), "nginx to listen")
+
+    def _start_companions(self) -> None:
+        if address := self._filled(self.server.fastcgi):
+            script = f"include /etc/nginx/fastcgi_params; fastcgi_param SCRIPT_FILENAME {self._apps}/app.php;"
+            scheme = "unix:" if address.startswith("/") else ""
+            self._start_nginx(NGINX_USER, APP_PORT, f"{script} fastcgi_pass {scheme}{address};")
+        if self.layout.proxy:  # It answers 504 by itself when the app is late.
+            location = f"proxy_pass http://127.0.0.1:{APP_PORT}; proxy_read_timeout 3s;"
+            self._start_nginx(NGINX_USER, PROXY_PORT, location)
+        if self.layout.metrics_port:
+            self._start_nginx(APP_USER, METRICS_PORT, r'return 200 "up 1\n";')
+
+    def _filled(self, text: str) -> str:
+        return text.format(host=self.layout.bind, port=APP_PORT, apps=self._apps, scratch=self._scratch)
 
     def start_app(self) -> None:
         layout = self.layout
-        command = ["setpriv", f"--reuid={APP_USER}", f"--regid={APP_USER}", "--clear-groups"]
-        command += self.runtime.command.format(host=layout.bind, port=APP_PORT).split()
         env = {
             "PATH": os.environ["PATH"],
+            "TMPDIR": str(self._scratch),
             "HOST": layout.bind,
             "PORT": str(APP_PORT),
-            "FAULT_FILE": str(self._folder / "fault"),
-            **({"DATABASE_HOST": OUTSIDE_IP} if layout.database else {}),
+            "FAULT_FILE": str(self.folder / "fault"),
+            "FASTCGI_ADDRESS": self._filled(self.server.fastcgi),
+            **(dependencies.environment(self.dependency) if self.dependency else {}),
             **({"HEALTH_PORT": str(HEALTH_PORT)} if layout.health_port else {}),
             **({"REUSE_PORT": "1", "GUNICORN_CMD_ARGS": "--reuse-port"} if layout.reuse_port else {}),
         }
-        self.app_group.cap(None)
         self.app_started_at = time.monotonic()
-        self.http_get.container_started()
-        self.tcp_socket.container_started()
         self.app_processes = [
-            self._spawn(self.app_group, command, "app.log", env=env, cwd=self._apps)
+            self._spawn(
+                self.app_group, APP_USER, self._filled(self.server.command).split(), "app.log", env=env
+            )
             for _ in range(2 if layout.reuse_port else 1)
         ]
+        [container] = self._manifest["spec"]["containers"]
+        self._kubelets.append(Kubelet(container, layout.pod_ip, limits.SPEED).start())
 
-    def wait_for_first_answer(self) -> float:
-        """Returns how long the boot took."""
-        wait_until(lambda: not self.ask_app(1), "the app's first answer", interval=0.2)
-        seconds = time.monotonic() - self.app_started_at
-        require(seconds < limits.START_WITHIN - 1, f"the boot took {seconds:.1f} s: the machine is too busy")
-        return seconds
+    def kill_app(self) -> None:
+        self.app_group.kill()
+        self._kubelets[-1].stop()
 
-    def wait_until_serving(self) -> None:
-        """Returns when the app answers, and the sidecar and both built-in probes have seen it do so."""
-        self.wait_for_first_answer()
-        status = wait_until(
-            lambda: (status := self.sidecar.status())["state"] == "healthy" and status,
-            "the state healthy",
+    def _wait_until_serving(self) -> None:
+        """Returns when the app answers, and the kubelet has seen it live and ready."""
+        probers = self._kubelets[-1].probers
+        wait_until(lambda: not self.ask_app(5), "the app's first answer", interval=0.2)
+        wait_until(
+            lambda: self.restarted_at or all(prober.has_passed for prober in probers.values()),
+            "the probes to pass",
             interval=0.2,
         )
-        require(status["evidence"]["sockets"] == "ok", "the sidecar has no socket evidence")
-        wait_until(
-            lambda: all(
-                probe.results and not probe.results[-1].failure for probe in (self.http_get, self.tcp_socket)
-            ),
-            "the built-in probes to pass",
-        )
+        require(not self.restarted_at, "the app was restarted as it booted")
+        if self.sidecar:
+            require(self.sidecar.status()["evidence"]["sockets"] == "ok", "the sidecar sees no sockets")
 
-    def stop_app(self, number: signal.Signals) -> None:
-        """As the kubelet does it: the probes end, and the signal goes to the first process."""
-        self.http_get.container_stopping()
-        self.tcp_socket.container_stopping()
-        self.app_processes[0].send_signal(number)
+    @property
+    def restarted_at(self) -> float | None:
+        return next((at for kubelet in self._kubelets if (at := kubelet.would_restart_at)), None)
+
+    def hold(self, seconds: float = limits.HOLD) -> None:
+        """Lets the condition last. A restart ends it early."""
+        end = time.monotonic() + seconds
+        while time.monotonic() < end and not self.restarted_at:
+            time.sleep(0.25)
 
     def app_is_running(self) -> bool:
         return all(process.poll() is None for process in self.app_processes)
 
     def set_fault(self, name: str) -> None:
-        staged = self._folder / "fault.new"
+        staged = self.folder / "fault.new"
         staged.write_text(name)
-        staged.replace(self._folder / "fault")
+        staged.replace(self.folder / "fault")
 
     def printed(self, word: str) -> int:
-        return (self._folder / "app.log").read_text(errors="replace").count(f"{word}\n")
-
-    def health_results(self, since: float) -> list[str | None]:
-        """How each httpGet probe begun since then ended: None for a pass."""
-        return [result.failure for result in self.http_get.results if result.at - result.seconds >= since]
+        return (self.folder / "app.log").read_text(errors="replace").count(f"{word}\n")

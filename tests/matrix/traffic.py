@@ -1,26 +1,53 @@
-"""The clients of a pod. All are threads or sockets of the case's process, and end with it."""
+"""The clients of a pod. All are threads or sockets of the cell's process, and end with it."""
 
 import contextlib
 import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from harness.kubelet import http_get
-from harness.load import BackgroundLoad, Load, Report
+from harness.load import BackgroundLoad, Client, Load, Report
 from harness.pod_network import POD_IP
-from tests.matrix.limits import HOLD
-from tests.matrix.pod import APP_CORES, Pod
+from tests.matrix.limits import HOLD, MISSED_AFTER
+from tests.matrix.pod import Pod
 
+APP_CORES = 0.08  # The cap in the scenarios that use up the app's CPU.
 WORK_SECONDS = 0.006  # Of CPU time, for each request to /work.
-CAPACITY = APP_CORES / WORK_SECONDS  # Requests a second. A runtime's overhead leaves it a little less.
-LIGHT_RATE = CAPACITY / 3
+CAPACITY = APP_CORES / WORK_SECONDS  # Requests a second. A server's overhead leaves it less.
+LIGHT_RATE = CAPACITY / 4
+PATIENCE = 2  # Of clients that give up: 10 s, scaled.
+SCRAPE_SECONDS = 2  # 10 s, scaled.
+LONGEST_LOAD = MISSED_AFTER + HOLD
 
 
 def send_load(pod: Pod, rate: float, **options) -> Report:
     """Starts open-loop load that outlasts the scenario, and returns its live report."""
-    options = {"paths": {"/work": 1}, "timeout": 4 * HOLD, "max_connections": 5000, **options}
-    return BackgroundLoad(Load(pod.client_port, rate, 2 * HOLD, POD_IP, **options)).start().report
+    client_type = Client
+    if pod.server.grpc:
+        from tests.matrix.grpc_client import GrpcClient as client_type
+    options = {"paths": {"/work": 1}, "timeout": LONGEST_LOAD, "max_connections": 5000, **options}
+    load = Load(pod.client_port, rate, LONGEST_LOAD, POD_IP, **options)
+    return BackgroundLoad(load, client_type).start().report
+
+
+def scrape(port: int) -> Report:
+    """On one connection, as Prometheus does it."""
+    load = Load(port, 1 / SCRAPE_SECONDS, LONGEST_LOAD, POD_IP, {"/metrics": 1}, keep_alive=True)
+    return BackgroundLoad(load).start().report
+
+
+def send_one(pod: Pod, path: str) -> threading.Thread:
+    """Starts a client that waits as long as the scenario lasts. Its thread ends when its request does."""
+    request = http_get(pod.client_port, path, POD_IP)
+    if pod.server.grpc:
+        from tests.matrix import grpc_client
+
+        request = partial(grpc_client.call, POD_IP, pod.client_port, path)
+    client = threading.Thread(target=request, args=(LONGEST_LOAD,), daemon=True)
+    client.start()
+    return client
 
 
 def send_together(pod: Pod, path: str, count: int, timeout: float) -> list[float]:
@@ -66,6 +93,6 @@ def read_slowly(pod: Pod, path: str) -> list[float]:
 
 def open_idle_connections(pod: Pod, count: int) -> None:
     for number in range(1, count + 1):
-        socket.create_connection((POD_IP, pod.client_port), timeout=10).detach()  # Open until the case ends.
+        socket.create_connection((POD_IP, pod.client_port), timeout=10).detach()  # Open until the cell ends.
         if number % 250 == 0:
             pod.ask_app(10)  # Lets the accept queue empty.

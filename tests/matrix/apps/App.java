@@ -7,6 +7,8 @@ import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HexFormat;
+import java.util.List;
 import java.util.Optional;
 import java.util.Queue;
 import java.util.concurrent.Callable;
@@ -22,7 +24,7 @@ import java.util.concurrent.TimeUnit;
 public final class App {
   private static final long WORK_NANOSECONDS = 6_000_000;
   private static final int BACKLOG = 511;
-  private static final String DATABASE_HOST = System.getenv("DATABASE_HOST");
+  private static final String DEPENDENCY_HOST = System.getenv("DEPENDENCY_HOST");
   private static final Path FAULT_FILE = Path.of(System.getenv("FAULT_FILE"));
   private static final ThreadMXBean CLOCK = ManagementFactory.getThreadMXBean();
 
@@ -30,7 +32,8 @@ public final class App {
   private static final ScheduledExecutorService timer = Executors.newScheduledThreadPool(1);
   private static final Semaphore handlerLock = new Semaphore(1, true);
   private static final Semaphore dispatchLock = new Semaphore(1);
-  private static final LinkedTransferQueue<Optional<Socket>> pool = new LinkedTransferQueue<>();
+  private static final LinkedTransferQueue<Optional<Socket>> pool =
+      new LinkedTransferQueue<>(List.of(Optional.empty(), Optional.empty()));
   // Keeps the garbage collector from closing them.
   private static final Queue<Optional<Socket>> leaked = new ConcurrentLinkedQueue<>();
 
@@ -52,12 +55,20 @@ public final class App {
     };
   }
 
+  private static void exchange(Socket socket, String variable) throws IOException {
+    socket.getOutputStream().write(HexFormat.of().parseHex(System.getenv(variable)));
+    byte[] reply = new byte[4096];
+    if (socket.getInputStream().read(reply) < 0 || reply[0] == 'E') throw new IOException("refused");
+  }
+
   private static boolean query() throws Exception {
     Socket socket = pool.take().orElse(null);
     try {
-      if (socket == null) socket = new Socket(DATABASE_HOST, 5432);
-      socket.getOutputStream().write("SELECT 1\n".getBytes());
-      if (socket.getInputStream().read(new byte[64]) < 0) throw new IOException("closed");
+      if (socket == null) {
+        socket = new Socket(DEPENDENCY_HOST, Integer.parseInt(System.getenv("DEPENDENCY_PORT")));
+        exchange(socket, "DEPENDENCY_LOGIN");
+      }
+      exchange(socket, "DEPENDENCY_QUERY");
     } catch (IOException error) {
       if (socket != null) socket.close();
       socket = null;
@@ -83,9 +94,23 @@ public final class App {
     System.out.println("worked");
   }
 
+  /** Does all that holds the request's thread. */
+  static void runBlockingPart(String route, long ms) throws Exception {
+    if (route.equals("hang")) {
+      System.out.println("hanging");
+      new Semaphore(0).acquire();
+    }
+    passLock(route.equals("block") ? ms : 0);
+    if (route.equals("work")) work();
+  }
+
+  static int status() throws Exception {
+    return DEPENDENCY_HOST == null || query() ? 200 : 503;
+  }
+
   private static Void answer(HttpExchange exchange, byte[] body) throws Exception {
     try (exchange) {
-      exchange.sendResponseHeaders(DATABASE_HOST == null || query() ? 200 : 503, body.length);
+      exchange.sendResponseHeaders(status(), body.length);
       exchange.getResponseBody().write(body);
     }
     return null;
@@ -101,8 +126,7 @@ public final class App {
     String[] path = exchange.getRequestURI().getPath().split("/");
     long ms = path.length > 2 ? Long.parseLong(path[2]) : 0;
     byte[] done = "done\n".getBytes();
-    passLock(path[1].equals("block") ? ms : 0);
-    if (path[1].equals("work")) work();
+    runBlockingPart(path[1], ms);
     switch (path[1]) {
       case "heartbeat" -> {
         exchange.sendResponseHeaders(200, 0);
@@ -138,8 +162,6 @@ public final class App {
   }
 
   public static void main(String[] arguments) throws Exception {
-    pool.add(Optional.empty());
-    pool.add(Optional.empty());
     if (fault().equals("booting")) System.out.println("booting");
     blockWhile("booting");
     if (System.getenv("HEALTH_PORT") != null) serve(System.getenv("HEALTH_PORT"));

@@ -3,6 +3,8 @@ package main
 
 import (
 	"context"
+	"encoding/hex"
+	"errors"
 	"fmt"
 	"log"
 	"net"
@@ -28,11 +30,11 @@ const (
 )
 
 var (
-	handlerLock  sync.Mutex                      // Every handler passes it.
-	acceptLock   sync.Mutex                      // The accept loop passes it.
-	pool         = make(chan net.Conn, poolSize) // A slot is nil while it has no connection.
-	leaked       sync.Map                        // Keeps the garbage collector from closing them.
-	databaseHost = os.Getenv("DATABASE_HOST")
+	handlerLock    sync.Mutex                      // Every handler passes it.
+	acceptLock     sync.Mutex                      // The accept loop passes it.
+	pool           = make(chan net.Conn, poolSize) // A slot is nil while it has no connection.
+	leaked         sync.Map                        // Keeps the garbage collector from closing them.
+	dependencyHost = os.Getenv("DEPENDENCY_HOST")
 )
 
 func fault() string {
@@ -60,18 +62,32 @@ func work() {
 	fmt.Println("worked")
 }
 
+func exchange(connection net.Conn, variable string) error {
+	message, _ := hex.DecodeString(os.Getenv(variable))
+	connection.Write(message)
+	reply := make([]byte, 4096)
+	_, err := connection.Read(reply)
+	if reply[0] == 'E' {
+		return errors.New("refused")
+	}
+	return err
+}
+
 func query() bool {
 	connection := <-pool
 	var err error
 	if connection == nil {
-		connection, err = net.Dial("tcp", net.JoinHostPort(databaseHost, "5432"))
+		connection, err = net.Dial("tcp", net.JoinHostPort(dependencyHost, os.Getenv("DEPENDENCY_PORT")))
+		if err == nil {
+			err = exchange(connection, "DEPENDENCY_LOGIN")
+		}
 	}
 	if err == nil {
-		connection.Write([]byte("SELECT 1\n"))
-		if _, err = connection.Read(make([]byte, 64)); err != nil {
-			connection.Close()
-			connection = nil
-		}
+		err = exchange(connection, "DEPENDENCY_QUERY")
+	}
+	if err != nil && connection != nil {
+		connection.Close()
+		connection = nil
 	}
 	if fault() == "leak" {
 		leaked.Store(connection, true)
@@ -122,7 +138,7 @@ func handle(response http.ResponseWriter, request *http.Request) {
 		work()
 	}
 	response.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	if databaseHost != "" && !query() {
+	if dependencyHost != "" && !query() {
 		response.WriteHeader(http.StatusServiceUnavailable)
 	}
 	response.Write(body)

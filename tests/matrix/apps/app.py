@@ -1,4 +1,4 @@
-"""The matrix's app in Python: `asgi` for uvicorn, `wsgi` for gunicorn. See README.md."""
+"""The matrix's app in Python: `asgi` for uvicorn, `wsgi` for gunicorn and uWSGI. See README.md."""
 
 import asyncio
 import atexit
@@ -11,8 +11,9 @@ from pathlib import Path
 
 WORK_SECONDS = 0.006
 POOL_SIZE = 2
-DATABASE_HOST = os.environ.get("DATABASE_HOST")
-QUERY = b"SELECT 1\n"
+DEPENDENCY_HOST = os.environ.get("DEPENDENCY_HOST")
+DEPENDENCY = DEPENDENCY_HOST, int(os.environ.get("DEPENDENCY_PORT", 0))
+LOGIN, QUERY = (bytes.fromhex(os.environ.get(f"DEPENDENCY_{name}", "")) for name in ("LOGIN", "QUERY"))
 FIRST_PROCESS = os.getpid()
 
 
@@ -44,7 +45,9 @@ def start_heartbeat(client):
 def run_blocking_part(route, seconds):
     """Does all that holds the loop or the worker, and returns the body."""
     current = fault()
-    if current == "deadlock":
+    if route == "hang":
+        os.write(1, b"hanging\n")
+    if current == "deadlock" or route == "hang":
         deadlock()
     while current == "spin":
         pass
@@ -84,28 +87,37 @@ def release(pool, connection):
         pool.put_nowait(connection)
 
 
+def check_reply(reply):
+    if reply[:1] in (b"", b"E"):
+        raise ConnectionError("refused")
+
+
 async def query_async():
     connection = await async_pool.get()
     try:
-        reader, writer = connection = connection or await asyncio.open_connection(DATABASE_HOST, 5432)
-        writer.write(QUERY)
-        answer = await reader.readline()
+        messages = [QUERY] if connection else [LOGIN, QUERY]
+        reader, writer = connection = connection or await asyncio.open_connection(*DEPENDENCY)
+        for message in messages:
+            writer.write(message)
+            check_reply(await reader.read(4096))
     except OSError:
-        answer = b""
-    release(async_pool, connection if answer else None)
-    return bool(answer)
+        connection = None
+    release(async_pool, connection)
+    return bool(connection)
 
 
 def query_sync():
     connection = sync_pool.get()
     try:
-        connection = connection or socket.create_connection((DATABASE_HOST, 5432))
-        connection.sendall(QUERY)
-        answer = connection.recv(64)
+        messages = [QUERY] if connection else [LOGIN, QUERY]
+        connection = connection or socket.create_connection(DEPENDENCY)
+        for message in messages:
+            connection.sendall(message)
+            check_reply(connection.recv(4096))
     except OSError:
-        answer = b""
-    release(sync_pool, connection if answer else None)
-    return bool(answer)
+        connection = None
+    release(sync_pool, connection)
+    return bool(connection)
 
 
 async def asgi(scope, _receive, send):
@@ -122,7 +134,7 @@ async def asgi(scope, _receive, send):
         await asyncio.sleep(3600)
     if route == "wait":
         await asyncio.sleep(seconds)
-    status = 200 if not DATABASE_HOST or await query_async() else 503
+    status = 200 if not DEPENDENCY_HOST or await query_async() else 503
     headers = [(b"content-length", b"%d" % len(body))]
     await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})
@@ -139,7 +151,7 @@ def wsgi(environ, start_response):
         return []
     if route == "wait":
         time.sleep(seconds)
-    status = "200 OK" if not DATABASE_HOST or query_sync() else "503 Service Unavailable"
+    status = "200 OK" if not DEPENDENCY_HOST or query_sync() else "503 Service Unavailable"
     start_response(status, [("Content-Length", str(len(body)))])
     return [body]
 

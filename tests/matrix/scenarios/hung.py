@@ -1,114 +1,140 @@
-"""Apps that must be found dead."""
+"""Apps that must be restarted."""
 
 import signal
 import time
+from collections.abc import Callable
+from functools import partial
 
 from harness import processes
 from harness.waiting import wait_until
 from tests.matrix import traffic
-from tests.matrix.limits import HOLD
-from tests.matrix.pod import APP_PORT, Pod, require, sleep_until
-from tests.matrix.scenarios.table import dies
+from tests.matrix.dependencies import Cache, Database
+from tests.matrix.limits import MISSED_AFTER
+from tests.matrix.pod import APP_PORT, METRICS_PORT, Pod, require
+from tests.matrix.scenarios.table import also_dies, dies
+from tests.matrix.traffic import APP_CORES, PATIENCE
 
-MOST_WORKERS = 8  # Java's threads.
+POLL_SECONDS = 2  # As Sidekiq waits for a job.
 
 
-def hang(pod: Pod, fault: str, requests: int = MOST_WORKERS) -> None:
-    """Sets the switch, and sends enough requests for every worker to meet it."""
-    pod.set_fault(fault)
-    pod.hung_at = max([time.monotonic(), *traffic.send_together(pod, "/health", requests, timeout=1)])
+def switch(fault: str) -> Callable[[Pod], None]:
+    return lambda pod: pod.set_fault(fault)
+
+
+deadlock = switch("deadlock")
+
+
+def freeze(pod: Pod) -> None:
+    pod.app_group.send(signal.SIGSTOP)
+
+    def states() -> set[str]:
+        return {processes.stat_fields(pid)[0] for pid in pod.app_group.processes()}
+
+    wait_until(lambda: states() == {"T"}, lambda: f"every process to stop, not {states()}", timeout=5)
 
 
 def hold(pod: Pod) -> str:
-    sleep_until(pod.hung_at + HOLD)
-    results = pod.health_results(since=pod.hung_at)
+    pod.hold(pod.hung_at + MISSED_AFTER - time.monotonic())
     require(pod.app_is_running(), "the app exited")
-    require(results and None not in results, f"the probes gave {results}")
-    return f"all {len(results)} probes failed"
+    symptom = pod.ask_app(1)
+    require(symptom, "the health route passed")
+    return f"health gave {symptom}"
 
 
-@dies("deadlock-idle")
-def deadlock_idle(pod: Pod) -> str:
-    hang(pod, "deadlock")
+def hang_idle(pod: Pod, hang: Callable[[Pod], None]) -> str:
+    hang(pod)
+    pod.hung_at = time.monotonic()
     return hold(pod)
 
 
-def hang_under_load(pod: Pod, fault: str, requests: int = MOST_WORKERS, **options) -> str:
-    report = traffic.send_load(pod, traffic.CAPACITY / 2, **options)
-    wait_until(lambda: report.total("ok") >= traffic.CAPACITY, "the load to be served", timeout=HOLD / 2)
-    hang(pod, fault, requests)
-    answered = report.total("ok")
+def hang_under_traffic(pod: Pod, hang: Callable[[Pod], None], **options) -> str:
+    report = traffic.send_load(pod, traffic.LIGHT_RATE, **{"timeout": PATIENCE, **options})
+    wait_until(lambda: report.total("ok") >= 2 * traffic.LIGHT_RATE, "the clients to be served")
+    hang(pod)
+    pod.hung_at = time.monotonic()
+    time.sleep(1)  # Answers that were under way.
+    answered, sent = report.total("ok"), report.total("sent")
     measured = hold(pod)
-    require(report.total("ok") == answered, "the app answered a client after the hang")
-    return f"{measured}, {report.total('sent') - answered} clients unserved"
+    unserved = report.total("sent") - sent
+    require(unserved and report.total("ok") == answered, "the app left no client unserved, or answered one")
+    return f"{measured}, {unserved} clients unserved"
 
 
-@dies("deadlock-under-load", database=True)
-def deadlock_under_load(pod: Pod) -> str:
-    return hang_under_load(pod, "deadlock", keep_alive=True, timeout=3)
+dies("frozen-idle")(partial(hang_idle, hang=freeze))
+dies("frozen-traffic")(partial(hang_under_traffic, hang=freeze))
+dies("deadlock-idle")(partial(hang_idle, hang=deadlock))
+dies("deadlock-traffic", dependency=Database)(partial(hang_under_traffic, hang=deadlock, keep_alive=True))
 
 
-@dies("deadlock-heartbeat")
+def deadlock_despite(pod: Pod, what: str, count: Callable[[], int], period: float) -> str:
+    """A deadlock through which something else goes on, once a period."""
+    before = wait_until(count, f"the first of the {what}", interval=0.2)
+    measured = hang_idle(pod, deadlock)
+    later = count() - before
+    require(later >= max((time.monotonic() - pod.hung_at) / period / 2, 1), f"only {later} {what} followed")
+    return f"{measured}, {later} {what}"
+
+
+@dies("deadlock-scraped", metrics_port=True)
+def deadlock_scraped(pod: Pod) -> str:
+    report = traffic.scrape(METRICS_PORT)
+    return deadlock_despite(pod, "scrapes", lambda: report.total("ok"), traffic.SCRAPE_SECONDS)
+
+
+@dies("deadlock-polling")
+def deadlock_polling(pod: Pod) -> str:
+    queue = Cache(pod.folder).start()
+    pod.start_beside_app([*queue.client, "--no-raw", "-r", "-1", "BRPOP", "jobs", str(POLL_SECONDS)])
+    return deadlock_despite(pod, "polls", lambda: pod.printed("(nil)"), POLL_SECONDS)
+
+
+@also_dies("deadlock-heartbeat", ("node", "gunicorn", "go"))
 def deadlock_heartbeat(pod: Pod) -> str:
     beats = traffic.read_slowly(pod, "/heartbeat")
     wait_until(lambda: len(beats) >= 4, "the heartbeat")
-    hang(pod, "deadlock")
-    measured = hold(pod)
-    later = sum(moment > pod.hung_at for moment in beats)
-    require(later >= 2 * HOLD, f"only {later} beats came after the hang")
-    return f"{measured}, {later} beats"
+    return deadlock_despite(pod, "beats", lambda: len(beats), 0.25)
 
 
-@dies("infinite-loop")
+@also_dies("infinite-loop", ("node", "go", "java"), cores=APP_CORES)
 def infinite_loop(pod: Pod) -> str:
     before = pod.app_group.throttled_periods()
-    hang(pod, "spin")
-    measured = hold(pod)
-    throttled = pod.app_group.throttled_periods() - before
-    require(throttled >= 5 * HOLD, f"the app used up its CPU in only {throttled} periods")
-    return f"{measured}, CPU used up in {throttled} periods"
+    measured = hang_idle(pod, switch("spin"))
+    periods = pod.app_group.throttled_periods() - before
+    require(periods >= 5 * (time.monotonic() - pod.hung_at), f"CPU used up in only {periods} periods")
+    return f"{measured}, CPU used up in {periods} periods"
 
 
-@dies("sigstop")
-def sigstop(pod: Pod) -> str:
-    traffic.send_load(pod, traffic.LIGHT_RATE)
-    time.sleep(1)
-    pod.app_group.send(signal.SIGSTOP)
-    pod.hung_at = time.monotonic()
-    measured = hold(pod)
-    states = {processes.stat_fields(pid)[0] for pid in pod.app_group.processes()}
-    require(states == {"T"}, f"the processes' states are {states}")
-    return measured
-
-
-@dies("handlers-deadlocked")
+@also_dies("handlers-deadlocked", ("node", "uvicorn", "go"))
 def handlers_deadlocked(pod: Pod) -> str:
-    measured = hang_under_load(pod, "handlers", timeout=3)
+    measured = hang_under_traffic(pod, switch("handlers"))
     queued = int(pod.network.sockets("listening", APP_PORT)[0][0])
-    # Where workers accept for themselves, only the kernel is left to do it.
-    require(pod.runtime.blocking_workers or queued < 10, f"{queued} connections were not accepted")
+    require(queued < 10, f"{queued} connections were not accepted")
     return f"{measured}, {queued} in the accept queue"
 
 
-@dies("leaked-pool", database=True)
+def drain_pool(pod: Pod) -> None:
+    pod.set_fault("leak")
+    traffic.send_together(pod, "/health", 12, timeout=1)
+
+
+@also_dies("leaked-pool", ("node", "gunicorn", "java"), dependency=Database)
 def leaked_pool(pod: Pod) -> str:
-    measured = hang_under_load(pod, "leak", requests=12)
-    held = len(pod.database.connections)
+    measured = hang_under_traffic(pod, drain_pool, timeout=traffic.LONGEST_LOAD)
+    held = len(pod.dependency.connections())
     require(held >= 2, f"the app holds {held} connections to the database")
     return f"{measured}, {held} connections leaked"
 
 
-@dies("listener-closed")
-def listener_closed(pod: Pod) -> str:
-    pod.app_group.cap(None)
+def close_listener(pod: Pod) -> None:
     pod.set_fault("linger")
     pod.app_processes[0].terminate()
     wait_until(lambda: not pod.network.sockets("listening", APP_PORT), "the listener to close", interval=0.1)
-    pod.hung_at = time.monotonic()
-    return hold(pod)
 
 
-@dies("never-listens", first_fault="booting")
+also_dies("listener-closed", ("node", "gunicorn"))(partial(hang_idle, hang=close_listener))
+
+
+@also_dies("never-listens", ("node", "go"), first_fault="booting")
 def never_listens(pod: Pod) -> str:
     pod.hung_at = pod.app_started_at
     measured = hold(pod)

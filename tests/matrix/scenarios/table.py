@@ -1,9 +1,10 @@
 """The table of scenarios, which the modules beside this one fill."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from tests.matrix.pod import Layout, Pod
+from tests.matrix.servers import SERVERS
 
 # Brings the condition about and holds it. Returns what it measured of it, or raises NotProduced.
 Script = Callable[[Pod], str]
@@ -13,18 +14,20 @@ Script = Callable[[Pod], str]
 class Scenario:
     name: str
     must_live: bool
+    twinned: bool  # One of the main scenarios, in which the author's own probes are tried too.
     script: Script
     layout: Layout
-    runtimes: tuple[str, ...]  # Empty for all.
+    servers: Sequence[str]
 
 
 SCENARIOS: dict[str, Scenario] = {}
 
 
-def _registrar(must_live: bool) -> Callable[..., Callable[[Script], Script]]:
-    def named(name: str, runtimes: tuple[str, ...] = (), **layout) -> Callable[[Script], Script]:
+def _registrar(must_live: bool, twinned: bool) -> Callable[..., Callable[[Script], Script]]:
+    def named(name: str, servers: Sequence[str] = (), **layout) -> Callable[[Script], Script]:
         def register(script: Script) -> Script:
-            SCENARIOS[name] = Scenario(name, must_live, script, Layout(**layout), runtimes)
+            names = servers or [server.name for server in SERVERS]
+            SCENARIOS[name] = Scenario(name, must_live, twinned, script, Layout(**layout), names)
             return script
 
         return register
@@ -32,5 +35,7 @@ def _registrar(must_live: bool) -> Callable[..., Callable[[Script], Script]]:
     return named
 
 
-lives = _registrar(must_live=True)
-dies = _registrar(must_live=False)
+lives = _registrar(must_live=True, twinned=True)
+dies = _registrar(must_live=False, twinned=True)
+also_lives = _registrar(must_live=True, twinned=False)
+also_dies = _registrar(must_live=False, twinned=False)

@@ -1,32 +1,32 @@
-"""Other shapes of pod, each once overloaded and once deadlocked under load."""
+"""Other shapes of pod, each once overloaded and once deadlocked under traffic."""
 
 from collections.abc import Callable
 
 from harness.pod_network import POD_IP, POD_IPV6
 from tests.matrix import traffic
-from tests.matrix.pod import APP_CORES, APP_PORT, HEALTH_PORT, Pod, require
+from tests.matrix.pod import APP_PORT, HEALTH_PORT, Pod, require
 from tests.matrix.scenarios.alive import overload
-from tests.matrix.scenarios.hung import MOST_WORKERS, hang_under_load
-from tests.matrix.scenarios.table import dies, lives
+from tests.matrix.scenarios.hung import deadlock, hang_under_traffic
+from tests.matrix.scenarios.table import also_dies, also_lives
 
 MANY_CONNECTIONS = 10_000
 
 Preparation = Callable[[Pod], None]
 
 
-def topology(name: str, runtimes: tuple[str, ...], **layout) -> Callable[[Preparation], None]:
+def topology(name: str, servers: tuple[str, ...], **layout) -> Callable[[Preparation], None]:
     """Registers both scenarios. The decorated function prepares or checks the shape."""
 
     def register(prepare: Preparation) -> None:
-        @lives(f"{name}-overload", runtimes, **layout)
+        @also_lives(f"{name}-overload", servers, cores=traffic.APP_CORES, **layout)
         def _overloaded(pod: Pod) -> str:
             prepare(pod)
             return overload(pod, times=3, keep_alive=pod.layout.health_port)
 
-        @dies(f"{name}-deadlock", runtimes, **layout)
+        @also_dies(f"{name}-deadlock", servers, **layout)
         def _deadlocked(pod: Pod) -> str:
             prepare(pod)
-            return hang_under_load(pod, "deadlock", requests=24 if pod.layout.reuse_port else MOST_WORKERS)
+            return hang_under_traffic(pod, deadlock, timeout=traffic.LONGEST_LOAD)
 
     return register
 
@@ -36,7 +36,7 @@ def require_listeners(pod: Pod, expected: list[str], port: int = APP_PORT) -> No
     require([host.removeprefix("[::ffff:").removesuffix("]") for host in hosts] == expected, f"on {hosts}")
 
 
-@topology("dual-stack", ("node", "java"), bind="::", probed_at=POD_IPV6)
+@topology("dual-stack", ("node", "java"), bind="::", pod_ip=POD_IPV6)
 def dual_stack(pod: Pod) -> None:
     """The probes come over IPv6 and the clients over IPv4."""
     require_listeners(pod, ["*"])
@@ -68,4 +68,4 @@ def many_connections(pod: Pod) -> None:
     traffic.open_idle_connections(pod, MANY_CONNECTIONS)
     held = len(pod.network.sockets("established", APP_PORT))
     require(held >= MANY_CONNECTIONS, f"the app holds only {held} connections")
-    pod.app_group.cap(APP_CORES)
+    pod.app_group.cap(pod.layout.cores)

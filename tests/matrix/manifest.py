@@ -1,0 +1,68 @@
+"""The Pod that an app's author would write, what inject makes of it, and that on the matrix's time scale."""
+
+import json
+import re
+
+from harness.sidecar import run_command
+from tests.matrix import limits
+
+# The sidecar's defaults, scaled. Limits of minutes are cut further, so that a cell ends in about a minute.
+SCALED_DEFAULTS = {
+    "--liveness.hung-after": limits.HUNG_AFTER,
+    "--liveness.stuck-after": limits.STUCK_AFTER,
+    "--liveness.start-within": limits.START_WITHIN,
+    "--app.interval": 1,
+}
+LONGEST = {
+    "--liveness.stuck-after": limits.STUCK_AFTER,
+    "--liveness.start-within": limits.START_WITHIN,
+    "--liveness.give-up-after": limits.GIVE_UP_AFTER,
+}
+UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+DURATION_PART = r"([\d.]+)(ms|s|m|h)"
+
+
+def write(handler: dict, ports: list[int], startup_probe: bool) -> dict:
+    """Liveness and readiness ask the same route, with Kubernetes' default timing."""
+    container = {
+        "name": "app",
+        "image": "app",
+        "ports": [{"containerPort": port} for port in ports],
+        "livenessProbe": handler,
+        "readinessProbe": handler,
+    }
+    if startup_probe:
+        container["startupProbe"] = {**handler, "periodSeconds": 5, "failureThreshold": 18}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": "app"},
+        "spec": {"containers": [container]},
+    }
+
+
+def inject(manifest: dict) -> dict:
+    result = run_command("inject", "-", stdin=json.dumps(manifest))
+    if result.returncode != 0 or "initContainers" not in result.stdout:
+        raise AssertionError(f"inject added no sidecar: {result.stderr}")
+    return json.loads(result.stdout)
+
+
+def window(probe: dict) -> float:
+    """The longest that a route can fail promptly before this probe restarts the app, scaled."""
+    return probe.get("periodSeconds", 10) * probe.get("failureThreshold", 3) / limits.SPEED
+
+
+def _scaled(flag: str, value: str) -> str:
+    if flag.endswith(("timeout", "budget")) or not re.fullmatch(f"({DURATION_PART})+", value):
+        return value
+    seconds = sum(float(number) * UNITS[unit] for number, unit in re.findall(DURATION_PART, value))
+    return f"{round(min(seconds / limits.SPEED, LONGEST.get(flag, seconds)) * 1000)}ms"
+
+
+def sidecar_flags(arguments: list[str], pod_ip: str) -> list[str]:
+    """The flags that inject wrote after `run`, expanded as the kubelet does it, and scaled."""
+    flags = [argument.replace("$(POD_IP)", pod_ip).partition("=") for argument in arguments[1:]]
+    written = {flag for flag, _, _ in flags}
+    defaults = [f"{flag}={seconds}s" for flag, seconds in SCALED_DEFAULTS.items() if flag not in written]
+    return [flag + equals + _scaled(flag, value) for flag, equals, value in flags] + defaults
