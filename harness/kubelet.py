@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 # Takes a timeout in seconds. Returns None for a pass, or else why it failed.
 Check = Callable[[float], str | None]
@@ -90,8 +90,33 @@ class Result:
     failure: str | None
 
 
-class Prober:
-    """One probe on a thread of its own, as a context manager or with start() and stop()."""
+class _Background:
+    """Runs on a thread of its own, as a context manager or with start() and stop()."""
+
+    def __init__(self) -> None:
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> Self:
+        self._thread.start()
+        return self
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        raise NotImplementedError
+
+
+class Prober(_Background):
+    """One probe, asked again and again."""
 
     def __init__(
         self,
@@ -102,28 +127,13 @@ class Prober:
         failure_threshold: int = 3,
         initial_delay: float = 0,
     ) -> None:
+        super().__init__()
         self.failure_threshold = failure_threshold
         self.results: list[Result] = []
         self.failures_in_a_row = 0
         # Each time.monotonic() at which the threshold was reached: a kill, or for readiness a drain.
         self.tripped_at: list[float] = []
         self._check, self._period, self._timeout, self._initial_delay = check, period, timeout, initial_delay
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, daemon=True)
-
-    def __enter__(self) -> "Prober":
-        return self.start()
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-
-    def start(self) -> "Prober":
-        self._thread.start()
-        return self
-
-    def stop(self) -> None:
-        self._stopping.set()
-        self._thread.join()
 
     @property
     def would_kill_at(self) -> float | None:
@@ -151,13 +161,14 @@ class Prober:
         return any(not result.failure for result in self.results)
 
 
-class Kubelet:
+class Kubelet(_Background):
     """The probes of one run of a container, as its manifest gives them.
 
     Periods and delays are divided by `speed`. Timeouts are not, since the app is no faster.
     """
 
     def __init__(self, container: dict[str, Any], host: str, speed: float = 1) -> None:
+        super().__init__()
         self.probers = {
             kind: Prober(
                 check_of(probe, host),
@@ -169,16 +180,6 @@ class Kubelet:
             for kind in ("startup", "liveness", "readiness")
             if (probe := container.get(f"{kind}Probe"))
         }
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, daemon=True)
-
-    def start(self) -> "Kubelet":
-        self._thread.start()
-        return self
-
-    def stop(self) -> None:
-        self._stopping.set()
-        self._thread.join()
 
     @property
     def would_restart_at(self) -> float | None:
