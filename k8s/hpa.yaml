@@ -10,7 +10,7 @@ spec:
   minReplicas: 2
   maxReplicas: 8
   metrics:
-    # The app's container alone: an idle sidecar's request would dilute the pod's average.
+    # The app's container alone: the sidecar's use says nothing about load.
     - type: ContainerResource
       containerResource:
         name: cpu

@@ -1,12 +1,67 @@
-# Adds the sidecar to each Deployment labelled stillalive/sidecar=true. Its first container
-# needs an httpGet readiness probe, and its pod template an annotation with that probe's port
-# and path:  stillalive/app: 3000/api/health/live
+# Adds the sidecar to each Deployment labelled stillalive/sidecar=true. Its first container needs a plain
+# httpGet readiness probe, and its pod template an annotation with that probe's port and path:
+#   stillalive/app: 3000/api/health/live
+# An httpGet liveness probe must ask the same route. Any other liveness probe stays as it is.
+#
+# The probes' fields pass through annotations of the Deployment, because kustomize turns those into text
+# ("null" for a missing field) and a patch can be conditional on them.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
-  - path: sidecar.yaml
-    target: &labelled
-      kind: Deployment
-      labelSelector: stillalive/sidecar=true
-  - path: probes.yaml
-    target: *labelled
+  - target: &labelled {kind: Deployment, labelSelector: stillalive/sidecar=true}
+    path: sidecar.yaml
+  - target: *labelled
+    path: read-readiness.yaml
+  - target: {<<: *labelled, annotationSelector: "stillalive.liveness="}
+    patch: |
+      - {op: copy, from: /spec/template/spec/containers/0/livenessProbe/httpGet, path: /metadata/annotations/stillalive.liveness-http}
+  - target: {<<: *labelled, annotationSelector: "stillalive.liveness-http="}
+    path: read-liveness.yaml
+
+  # HTTPS stops the build, as a host or headers do.
+  - target: {<<: *labelled, annotationSelector: "stillalive.readiness-scheme=HTTPS"}
+    patch: |
+      - {op: test, path: /spec/template/spec/containers/0/readinessProbe/httpGet/scheme, value: HTTP}
+  - target: {<<: *labelled, annotationSelector: "stillalive.liveness-scheme=HTTPS"}
+    patch: |
+      - {op: test, path: /spec/template/spec/containers/0/livenessProbe/httpGet/scheme, value: HTTP}
+
+  - target: *labelled
+    path: wire-readiness.yaml
+  - target: {<<: *labelled, annotationSelector: "stillalive.liveness-http="}
+    path: wire-liveness.yaml
+
+  # The author's timing, where it is not the kubelet's default.
+  - target: {<<: *labelled, annotationSelector: "stillalive.readiness-period notin (null,0)"}
+    patch: |
+      - {op: replace, path: /spec/template/spec/initContainers/0/args/2, value: --app.interval=$(READINESS_PERIOD)s}
+  - target: {<<: *labelled, annotationSelector: "stillalive.readiness-period=1"}
+    patch: |
+      - {op: add, path: /spec/template/spec/initContainers/0/args/-, value: --readiness.max-age=500ms}
+  - target: {<<: *labelled, annotationSelector: "stillalive.liveness-period,stillalive.liveness-period notin (null,0)"}
+    patch: |
+      - {op: replace, path: /spec/template/spec/initContainers/0/args/4, value: --liveness.interval=$(LIVENESS_PERIOD)s}
+  - target: {<<: *labelled, annotationSelector: "stillalive.liveness-timeout,stillalive.liveness-timeout notin (null,0)"}
+    patch: |
+      - {op: replace, path: /spec/template/spec/initContainers/0/args/5, value: --liveness.timeout=$(LIVENESS_TIMEOUT)s}
+  # A patch cannot add one second to a timeout, and the budget must stay below hung_after.
+  - target: {<<: *labelled, annotationSelector: "stillalive.readiness-timeout notin (null,0,1)"}
+    patch: |
+      - {op: replace, path: /spec/template/spec/initContainers/0/args/6, value: --readiness.budget=29s}
+      - {op: add, path: /spec/template/spec/containers/0/readinessProbe/timeoutSeconds, value: 30}
+  - target: {<<: *labelled, annotationSelector: "stillalive.readiness-timeout notin (null,0,1),stillalive.readiness-timeout<30"}
+    patch: |
+      - {op: replace, path: /spec/template/spec/initContainers/0/args/6, value: --readiness.budget=$(READINESS_TIMEOUT)s}
+
+  # The sidecar runs as the pod's user, unless that is root.
+  - target: {<<: *labelled, annotationSelector: "stillalive.user="}
+    patch: |
+      - {op: copy, from: /spec/template/spec/securityContext/runAsUser, path: /metadata/annotations/stillalive.user}
+  - target: {<<: *labelled, annotationSelector: "stillalive.user=0"}
+    patch: |
+      - {op: add, path: /spec/template/spec/initContainers/0/securityContext/runAsUser, value: 65532}
+      - {op: add, path: /spec/template/spec/initContainers/0/securityContext/runAsGroup, value: 65532}
+
+  - target: *labelled
+    patch: |
+      - {op: move, from: /ownAnnotations, path: /metadata/annotations}

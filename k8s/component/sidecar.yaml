@@ -13,6 +13,11 @@ spec:
           args:
             - run
             - --app.url=http://$(POD_IP):$(APP_PORT_AND_PATH)
+            - --app.interval=10s
+            - --liveness.give-up-after=10m
+            - --liveness.interval=10s
+            - --liveness.timeout=1s
+            - --readiness.budget=1s
           env:
             - name: POD_IP
               valueFrom:
@@ -22,34 +27,36 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.annotations['stillalive/app']
+            # What the probes were, filled in by position. inject --remove puts them back from these.
+            - {name: READINESS_PATH, value: "null"}
+            - {name: READINESS_PORT, value: "null"}
+            - {name: READINESS_PERIOD, value: "null"}
+            - {name: READINESS_TIMEOUT, value: "null"}
+            - {name: LIVENESS_PATH, value: "null"}
+            - {name: LIVENESS_PORT, value: "null"}
+            - {name: LIVENESS_PERIOD, value: "null"}
+            - {name: LIVENESS_TIMEOUT, value: "null"}
+            - {name: LIVENESS_FAILURES, value: "null"}
           ports:
             - name: stillalive
               containerPort: 17070
-          startupProbe:
-            httpGet:
-              path: /healthz
-              port: 17070
-            periodSeconds: 1
-            timeoutSeconds: 2
-            failureThreshold: 30
           livenessProbe:
             httpGet:
               path: /healthz
               port: 17070
-            periodSeconds: 2
-            timeoutSeconds: 4
+            periodSeconds: 10
+            timeoutSeconds: 8
             failureThreshold: 2
             terminationGracePeriodSeconds: 1
           resources:
             requests:
-              cpu: 100m
+              cpu: 10m
               memory: 16Mi
             limits:
+              cpu: 50m
               memory: 64Mi
           securityContext:
             runAsNonRoot: true
-            runAsUser: 65532
-            runAsGroup: 65532
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities:

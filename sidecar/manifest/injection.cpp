@@ -218,8 +218,11 @@ class Injector {
     const bool is_new = !find_container(entry["sidecar"].text);
     Value& sidecar = is_new ? insert_sidecar(name, entry) : kept_sidecar(entry);
     Value& app = *find_container(name);
-    if (is_new) {
+    // The component could only come close to what the probes ask for, so its work is done again.
+    const bool afresh = is_new || entry[component_key];
+    if (afresh) {
       entry.set("rule", Value::string("veto"));
+      entry.erase(component_key);
       entry.erase("set");
       app = original;
     }
@@ -241,8 +244,8 @@ class Injector {
     if (options_.add_liveness && with_added_liveness(own)) entry.set("addLiveness", Value::parse("true"));
     // What the user has tuned stays, unless the probes that it was made from have changed.
     const auto changed = [&](std::string_view key) { return entry[key] != earlier[key]; };
-    if (is_new || std::ranges::any_of(wired_probes, changed) || changed("addLiveness")) {
-      derive(sidecar, original, entry, is_new ? Value() : earlier);
+    if (afresh || std::ranges::any_of(wired_probes, changed) || changed("addLiveness")) {
+      derive(sidecar, original, entry, afresh ? Value() : earlier);
       if (entry["addLiveness"] && with_added_liveness(own)) app = original;
     }
     apply_options(sidecar, name, entry);

@@ -3,6 +3,7 @@
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
+#include "manifest/component.hpp"
 
 namespace stillalive::manifest {
 namespace {
@@ -123,6 +124,9 @@ void WiringCheck::check_sidecars() {
     complain_if(!sidecar.setting("app.process").empty() && !spec["shareProcessNamespace"].is_true() &&
                     !spec["hostPID"].is_true(),
                 "app.process cannot see the app; write shareProcessNamespace: true in the pod");
+    complain_if(sidecar.setting("liveness.url").empty() && component_lost_liveness_route(workload_),
+                "the kustomize component judges by the readiness route, but liveness had its own; run "
+                "stillalive inject on its output");
     for (const Value* other : workload_.containers()) {
       const bool listens = std::ranges::any_of(sidecars_, [&](const Sidecar& each) {
         return each.container == other && each.port == sidecar.port;

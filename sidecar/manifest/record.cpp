@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/format.hpp"
 #include "base/text.hpp"
+#include "manifest/component.hpp"
 #include "manifest/writer.hpp"
 
 namespace stillalive::manifest {
@@ -15,7 +16,8 @@ constexpr std::string_view sharing = "shareProcessNamespace";
 Value new_record(const Workload& workload) {
   Value record;
   record.set("format", Value::number(record_format));
-  record.open("containers", Kind::map);
+  Value& containers = record.open("containers", Kind::map);
+  if (const Value entry = component_entry(workload)) containers.set(entry.key, entry);
   const Value& pod = workload.pod;
   for (const Value* holder :
        {pod.find("metadata"), pod["metadata"].find("annotations"), pod["spec"].find("initContainers")}) {

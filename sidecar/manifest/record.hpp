@@ -24,6 +24,8 @@ namespace stillalive::manifest {
 //   shareProcessNamespace: {was: …}                           if inject turned it on
 constexpr std::string_view record_annotation = "stillalive/injected";
 constexpr std::string_view readyz_timeout_key = "readyzTimeout";
+// Marks an entry that stands for the work of the kustomize component.
+constexpr std::string_view component_key = "component";
 
 // A new record if the pod has none. Throws InputError if it is damaged, or from a later format.
 Value read_record(const yaml::Source& source, const Workload& workload);

@@ -41,7 +41,7 @@ def test_the_kustomize_component_does_what_inject_does(namespace, tmp_path):
     injected = yaml.safe_load(run_command("inject", "-", stdin=yaml.safe_dump(workload)).stdout)
     assert built["postgres"] == unlabelled
     assert shop.container(built["web"]) == shop.container(injected)
-    settings_aside = {"args": None, "env": None}
+    settings_aside = {"args": None, "env": None, "resources": None}
     assert (
         shop.container(built["web"], SIDECAR) | settings_aside
         == shop.container(injected, SIDECAR) | settings_aside

@@ -1,0 +1,8 @@
+- {op: test, path: /spec/template/spec/containers/0/livenessProbe/httpGet/host, value: null}
+- {op: test, path: /spec/template/spec/containers/0/livenessProbe/httpGet/httpHeaders, value: null}
+- {op: copy, from: /spec/template/spec/containers/0/livenessProbe/httpGet/path, path: /metadata/annotations/stillalive.liveness-path}
+- {op: copy, from: /spec/template/spec/containers/0/livenessProbe/httpGet/port, path: /metadata/annotations/stillalive.liveness-port}
+- {op: copy, from: /spec/template/spec/containers/0/livenessProbe/periodSeconds, path: /metadata/annotations/stillalive.liveness-period}
+- {op: copy, from: /spec/template/spec/containers/0/livenessProbe/timeoutSeconds, path: /metadata/annotations/stillalive.liveness-timeout}
+- {op: copy, from: /spec/template/spec/containers/0/livenessProbe/failureThreshold, path: /metadata/annotations/stillalive.liveness-failures}
+- {op: copy, from: /spec/template/spec/containers/0/livenessProbe/httpGet/scheme, path: /metadata/annotations/stillalive.liveness-scheme}

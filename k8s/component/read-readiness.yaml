@@ -1,0 +1,10 @@
+- {op: copy, from: /metadata/annotations, path: /ownAnnotations}
+- {op: copy, from: /spec/template/spec/securityContext, path: /metadata/annotations/stillalive.user}
+- {op: test, path: /spec/template/spec/containers/0/readinessProbe/httpGet/host, value: null}
+- {op: test, path: /spec/template/spec/containers/0/readinessProbe/httpGet/httpHeaders, value: null}
+- {op: copy, from: /spec/template/spec/containers/0/readinessProbe/httpGet/path, path: /metadata/annotations/stillalive.readiness-path}
+- {op: copy, from: /spec/template/spec/containers/0/readinessProbe/httpGet/port, path: /metadata/annotations/stillalive.readiness-port}
+- {op: copy, from: /spec/template/spec/containers/0/readinessProbe/periodSeconds, path: /metadata/annotations/stillalive.readiness-period}
+- {op: copy, from: /spec/template/spec/containers/0/readinessProbe/timeoutSeconds, path: /metadata/annotations/stillalive.readiness-timeout}
+- {op: copy, from: /spec/template/spec/containers/0/readinessProbe/httpGet/scheme, path: /metadata/annotations/stillalive.readiness-scheme}
+- {op: copy, from: /spec/template/spec/containers/0/livenessProbe, path: /metadata/annotations/stillalive.liveness}

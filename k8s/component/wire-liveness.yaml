@@ -1,0 +1,10 @@
+- {op: copy, from: /metadata/annotations/stillalive.liveness-path, path: /spec/template/spec/initContainers/0/env/6/value}
+- {op: copy, from: /metadata/annotations/stillalive.liveness-port, path: /spec/template/spec/initContainers/0/env/7/value}
+- {op: copy, from: /metadata/annotations/stillalive.liveness-period, path: /spec/template/spec/initContainers/0/env/8/value}
+- {op: copy, from: /metadata/annotations/stillalive.liveness-timeout, path: /spec/template/spec/initContainers/0/env/9/value}
+- {op: copy, from: /metadata/annotations/stillalive.liveness-failures, path: /spec/template/spec/initContainers/0/env/10/value}
+- {op: add, path: /spec/template/spec/containers/0/livenessProbe/httpGet/path, value: /livez}
+- {op: add, path: /spec/template/spec/containers/0/livenessProbe/httpGet/port, value: 17070}
+- {op: add, path: /spec/template/spec/containers/0/livenessProbe/periodSeconds, value: 5}
+- {op: add, path: /spec/template/spec/containers/0/livenessProbe/timeoutSeconds, value: 3}
+- {op: add, path: /spec/template/spec/containers/0/livenessProbe/failureThreshold, value: 14}

@@ -1,0 +1,8 @@
+- {op: test, path: /spec/template/spec/initContainers/0/name, value: stillalive}
+- {op: copy, from: /metadata/annotations/stillalive.readiness-path, path: /spec/template/spec/initContainers/0/env/2/value}
+- {op: copy, from: /metadata/annotations/stillalive.readiness-port, path: /spec/template/spec/initContainers/0/env/3/value}
+- {op: copy, from: /metadata/annotations/stillalive.readiness-period, path: /spec/template/spec/initContainers/0/env/4/value}
+- {op: copy, from: /metadata/annotations/stillalive.readiness-timeout, path: /spec/template/spec/initContainers/0/env/5/value}
+- {op: add, path: /spec/template/spec/containers/0/readinessProbe/httpGet/path, value: /readyz}
+- {op: add, path: /spec/template/spec/containers/0/readinessProbe/httpGet/port, value: 17070}
+- {op: add, path: /spec/template/spec/containers/0/readinessProbe/timeoutSeconds, value: 2}

@@ -1,0 +1,18 @@
+#pragma once
+
+// What the kustomize component in k8s/component wrote. It cannot write inject's annotation, so it keeps the
+// fields of the author's probes in variables of the sidecar.
+
+#include "manifest/workload.hpp"
+
+namespace stillalive::manifest {
+
+// The entry that the record would have, with the app's name as its key; null if the component did not write
+// this pod.
+Value component_entry(const Workload& workload);
+
+// Whether the component took a liveness probe for the readiness route although it asked another. A patch
+// cannot compare the two. Throws Refusal.
+bool component_lost_liveness_route(const Workload& workload);
+
+}  // namespace stillalive::manifest
