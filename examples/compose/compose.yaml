@@ -24,6 +24,7 @@ services:
     network_mode: service:web # as in a pod: it has to see the app's sockets
     environment:
       STILLALIVE_APP_URL: http://127.0.0.1:3000/api/health/live
+      STILLALIVE_LIVENESS_GIVE_UP_AFTER: 10m
       STILLALIVE_DATABASE_URL: postgresql://postgres:example-only@postgres/postgres
     healthcheck:
       test: [CMD, /stillalive, probe, readyz] # livez would fail for a hang only

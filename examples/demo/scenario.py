@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from examples.demo import display
 from examples.demo.findings import Sample, Stage
+from examples.demo.injected import Injected, inject
 from harness import network
 from harness.kubelet import Prober, http_get, tcp_socket
 from harness.load import INCIDENT_MIX, BackgroundLoad, Load
@@ -16,7 +17,6 @@ from harness.sidecar import Sidecar
 SPEED_UP = 5
 LIVENESS_PERIOD = 30 // SPEED_UP
 READINESS_PERIOD = 15 // SPEED_UP
-LIVEZ_PERIOD = 5 // SPEED_UP
 HUNG_AFTER = 30 // SPEED_UP
 MIN_RENDER_MS = 15
 CLIENT_TIMEOUT = 10
@@ -24,12 +24,15 @@ LOAD_STEPS = ((0.67, 10), (1.0, 10), (1.33, 20), (1.67, 14))  # multiple of capa
 STUCK_AFTER = 180 // SPEED_UP
 HANG_SECONDS = 4 * LIVENESS_PERIOD  # long enough for any probe to fail three times
 
-_INTRODUCTION = f"""\
+
+def _introduction(injected: Injected) -> str:
+    period, failures = injected.livez_period, injected.livez_failures
+    return f"""\
 Three liveness probes judge the same app. Nothing acts on their verdicts, so all see the same run.
-Periods and limits are {SPEED_UP} times shorter than in production; each probe's 1 s timeout is unchanged.
+Periods and limits are {SPEED_UP} times shorter than in production; timeouts are unchanged.
   httpGet     GET {HEALTH_PATH} every {LIVENESS_PERIOD} s; 3 failures kill
   tcpSocket   a connection every {LIVENESS_PERIOD} s; 3 failures kill
-  stillalive  GET /livez every {LIVEZ_PERIOD} s, with hung_after {HUNG_AFTER} s; 4 failures kill
+  stillalive  what inject makes of httpGet: GET /livez every {period} s; {failures} failures kill
   readiness   GET /readyz every {READINESS_PERIOD} s; 3 failures drain
 The load is open loop: 50% /, 30% /login, 20% health. Clients give up after {CLIENT_TIMEOUT} s.
 A page holds the event loop for at least {MIN_RENDER_MS} ms, which keeps capacity steady on any machine."""
@@ -56,13 +59,13 @@ class Scenario:
         self._app = stack.enter_context(
             NodeApp(postgres.url, {"PRODUCTS": 500, "MIN_RENDER_MS": MIN_RENDER_MS})
         )
-        display.say(_INTRODUCTION)
+        injected = inject(self._app.port, LIVENESS_PERIOD * SPEED_UP, READINESS_PERIOD * SPEED_UP, SPEED_UP)
+        display.say(_introduction(injected))
         self.capacity = self._measure_capacity()
         display.say(f"\nMeasured capacity: {self.capacity:.0f} requests a second")
 
         settings = {
-            "app.url": self._app.url,
-            "app.interval": f"{5 // SPEED_UP}s",
+            **injected.settings,
             "database.url": postgres.url,
             "liveness.hung_after": f"{HUNG_AFTER}s",
             "liveness.stuck_after": f"{STUCK_AFTER}s",
@@ -73,10 +76,15 @@ class Scenario:
             "httpGet": Prober(http_get(self._app.port, HEALTH_PATH), period=LIVENESS_PERIOD),
             "tcpSocket": Prober(tcp_socket(self._app.port), period=LIVENESS_PERIOD),
             "stillalive": Prober(
-                http_get(self._sidecar.port, "/livez"), period=LIVEZ_PERIOD, failure_threshold=4
+                http_get(self._sidecar.port, "/livez"),
+                period=injected.livez_period,
+                timeout=injected.livez_timeout,
+                failure_threshold=injected.livez_failures,
             ),
         }
-        self._readiness = Prober(http_get(self._sidecar.port, "/readyz"), period=READINESS_PERIOD)
+        self._readiness = Prober(
+            http_get(self._sidecar.port, "/readyz"), period=READINESS_PERIOD, timeout=injected.readyz_timeout
+        )
         for prober in (*self._liveness.values(), self._readiness):
             stack.enter_context(prober)
         self._table = display.Table(
@@ -103,9 +111,12 @@ class Scenario:
         self._table.begin("The app deadlocks")
         self._app.hang()
         self._watch("hang", HANG_SECONDS)
-        if not self._liveness["stillalive"].tripped:  # Without socket evidence only stuck_after applies.
+        if not self._liveness["stillalive"].tripped:
+            # Without socket evidence only stuck_after applies, and the probe's window comes after it.
             self._watch(
-                "hang", STUCK_AFTER - HANG_SECONDS + 10, until=lambda now: now.kills["stillalive"] > 0
+                "hang",
+                STUCK_AFTER + self._liveness["stillalive"].failure_threshold - HANG_SECONDS + 10,
+                until=lambda now: now.kills["stillalive"] > 0,
             )
 
         self._table.begin("The app is restarted")
