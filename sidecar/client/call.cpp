@@ -5,6 +5,7 @@
 #include <boost/asio/co_spawn.hpp>
 
 #include "client/exchanges.hpp"
+#include "client/http2.hpp"
 #include "client/tls.hpp"
 
 namespace stillalive {
@@ -15,6 +16,7 @@ using Kind = Answer::Kind;
 Task<Outcome> just_connect(Connection& connection, const Request& request) {
   co_await connection.open(request.url);
   if (request.kind == Request::Kind::canary) {
+    if (connection.chose_http2()) co_await leave_http2(connection);
     connection.half_close();
     // Some servers speak first: a greeting, HTTP/2 settings, a TLS ticket.
     for (int reads = 0; reads < 16; ++reads) {
@@ -79,7 +81,7 @@ uint16_t Call::local_port() const { return state_->connection->local_port(); }
 
 void load_library_for(Scheme scheme) {
   if (scheme == Scheme::https) openssl();
-  if (scheme == Scheme::grpc) load_grpc_library();
+  if (scheme == Scheme::https || scheme == Scheme::grpc) load_http2_library();
 }
 
 }  // namespace stillalive

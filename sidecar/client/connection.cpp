@@ -109,6 +109,12 @@ Task<> Connection::start_tls(const std::string& host) {
   if (tls_ == nullptr) fail(Kind::unasked, "TLS cannot be set up");
   ssl.SSL_set_fd(tls_, socket_.native_handle());
   ssl.SSL_set_options(tls_, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_LEGACY_SERVER_CONNECT);
+  // The system's policy refuses small keys and old signatures that the kubelet takes. With no certificate
+  // verified, it would protect nothing.
+  ssl.SSL_set_security_level(tls_, 0);
+  ssl.SSL_ctrl(tls_, SSL_CTRL_SET_MIN_PROTO_VERSION, TLS1_2_VERSION, nullptr);
+  constexpr std::string_view protocols = "\x02h2\x08http/1.1";
+  ssl.SSL_set_alpn_protos(tls_, reinterpret_cast<const uint8_t*>(protocols.data()), protocols.size());
   std::string name = host;
   if (!Address::parse(host))
     ssl.SSL_ctrl(tls_, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, name.data());
@@ -116,6 +122,13 @@ Task<> Connection::start_tls(const std::string& host) {
     const bool goes_on = co_await wait_for_tls(result);
     if (!goes_on) fail(Kind::dropped, "connection closed in the TLS handshake");
   }
+}
+
+bool Connection::chose_http2() const {
+  const uint8_t* protocol = nullptr;
+  unsigned size = 0;
+  if (tls_ != nullptr) openssl().SSL_get0_alpn_selected(tls_, &protocol, &size);
+  return std::string_view(reinterpret_cast<const char*>(protocol), size) == "h2";
 }
 
 // Returns false at the end of the stream.
@@ -187,6 +200,7 @@ void Connection::close() {
   ErrorCode ignored;
   socket_.close(ignored);
   claim_.reset();
+  http2.reset();
 }
 
 void Connection::cancel() {

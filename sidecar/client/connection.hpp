@@ -18,6 +18,8 @@ namespace stillalive {
 template <class Result = void>
 using Task = asio::awaitable<Result, asio::io_context::executor_type>;
 
+class Http2Session;
+
 // Ends a call early.
 struct Failure {
   Answer::Kind kind;
@@ -44,6 +46,10 @@ class Connection {
 
   bool is_open() const { return socket_.is_open(); }
   uint16_t local_port() const { return claim_ ? claim_->ports().local : 0; }
+  // Whether the server did, in the TLS handshake.
+  bool chose_http2() const;
+
+  std::shared_ptr<Http2Session> http2;  // ends with the connection
 
  private:
   Task<std::vector<Address>> resolve(const std::string& host);

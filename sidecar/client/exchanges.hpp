@@ -9,8 +9,6 @@ namespace stillalive {
 Task<Outcome> ask_http(Connection& connection, const Request& request);
 Task<Outcome> ask_grpc(Connection& connection, const Request& request);
 
-void load_grpc_library();
-
 // Apps filter their logs and skip authentication on this.
 constexpr std::string_view kubelet_user_agent = "kube-probe/1.34";
 

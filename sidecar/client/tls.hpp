@@ -16,6 +16,9 @@ struct OpenSsl : Library {
   LIBRARY_FUNCTION(SSL_free);
   LIBRARY_FUNCTION(SSL_set_fd);
   LIBRARY_FUNCTION(SSL_set_options);
+  LIBRARY_FUNCTION(SSL_set_security_level);
+  LIBRARY_FUNCTION(SSL_set_alpn_protos);
+  LIBRARY_FUNCTION(SSL_get0_alpn_selected);
   LIBRARY_FUNCTION(SSL_ctrl);
   LIBRARY_FUNCTION(SSL_connect);
   LIBRARY_FUNCTION(SSL_read);

@@ -3,6 +3,7 @@ import subprocess
 import pytest
 
 from harness.certificates import self_signed
+from harness.fake_app import FakeApp, http_reply
 from harness.ports import free_port
 from harness.waiting import wait_until
 from tests.integration.apps import FOLDER, Server, cause_of_death, script
@@ -123,3 +124,27 @@ def test_tcp_to_a_port_that_never_opens_is_gone_after_start_within(watch):
     sidecar = watch(f"tcp://127.0.0.1:{free_port()}", {"liveness.start_within": "2s"})
     assert not sidecar.ready()
     assert cause_of_death(sidecar) == "gone"
+
+
+def test_a_path_is_encoded_as_the_kubelet_does_and_a_query_is_left_alone(app, watch):
+    watch(app.url_of('/a|b/{c}/"d"/100%/%2F/é?x={1}|2')).wait_for_ready()
+    assert app.requests()[0].path == "/a%7Cb/%7Bc%7D/%22d%22/100%25/%2F/%C3%A9?x={1}|2"
+
+
+def test_headers_that_promise_a_body_are_not_sent(app, watch):
+    watch(app.url, {"app.headers": ["Content-Length: 5", "Transfer-Encoding: chunked"]}).wait_for_ready()
+    request = app.requests()[0]
+    assert request.header("Content-Length") == request.header("Transfer-Encoding") == []
+
+
+def test_a_relative_redirect_keeps_the_host_header_whatever_its_query_holds(app, watch):
+    target = "/login?next=https://shop.example/"
+    app.answer(http_reply(302, "", {"Location": target}), path="/health")
+    watch(app.url, {"app.headers": "Host: shop.example"}).wait_for_ready()
+    assert app.requests(target)[0].header("Host") == ["shop.example"]
+
+
+def test_an_ipv6_pod_ip_without_brackets_is_reached_and_named_with_them(enter, watch):
+    app = enter(FakeApp("::1"))
+    watch(f"http://::1:{app.port}/health").wait_for_ready()
+    assert app.requests()[0].header("Host") == [f"[::1]:{app.port}"]
