@@ -29,7 +29,7 @@ sidecar_library(manifest sidecar_settings)
 sidecar_library(cli sidecar_process sidecar_manifest CLI11::CLI11 ${YAML_CPP_LIBRARY})
 
 # The path of a probe is built for speed, and the rest for size.
-set_source_files_properties(serve/server.cpp serve/caller.cpp serve/routes.cpp protocol/http_request.cpp
+set_source_files_properties(serve/server.cpp serve/caller.cpp serve/departures.cpp serve/routes.cpp protocol/http_request.cpp
   protocol/sock_diag.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 
 add_executable(stillalive main.cpp)

@@ -9,6 +9,8 @@ namespace {
 
 constexpr Duration time_to_send = 5s;  // a request, or to take its answer
 constexpr Duration time_to_idle = 75s;
+constexpr size_t most_sent_unchecked = 8192;
+constexpr size_t longest_light_answer = 512;
 
 }  // namespace
 
@@ -30,7 +32,8 @@ Caller::Needs Caller::answer(Routes& routes, const Report& report, Time now) {
       request_->refusal != 0 ? refusal(request_->refusal) : routes.respond(target, report, now, timed_out);
   const std::string_view bytes = routes.write(response, request_->head_only, request_->keep_alive);
   closing_ = !request_->keep_alive;
-  refused_ = request_->refusal != 0;
+  is_light_ = !std::exchange(has_answered_, true) && closing_ && request_->refusal == 0 && unread_.empty() &&
+              bytes.size() <= longest_light_answer;
   request_.reset();
   probe_arrived_.reset();
   deadline_ = now + time_to_send;
@@ -45,13 +48,14 @@ Caller::Needs Caller::send(std::string_view bytes) {
     unsent_ = std::string(bytes.substr(static_cast<size_t>(std::max<ssize_t>(sent, 0))));
     return Needs::output_room;
   }
-  if (closing_) {
-    if (refused_ || !unread_.empty()) ::shutdown(socket(), SHUT_WR);  // or the close resets the answer away
-    return Needs::nothing;
-  }
+  if (closing_) return Needs::nothing;
   idle_ = true;
   deadline_ += time_to_idle - time_to_send;
-  return unread_.empty() ? Needs::input : Needs::output_room;  // a turn comes for the request already read
+  // send() heeds the buffer's size only between segments, which may be of 64 KiB. epoll always does.
+  sent_unchecked_ += bytes.size();
+  if (unread_.empty() && sent_unchecked_ < most_sent_unchecked) return Needs::input;
+  sent_unchecked_ = 0;
+  return Needs::output_room;  // which also brings a turn for a request that is already read
 }
 
 // At most one request a call, so that no caller can keep the thread from the others.

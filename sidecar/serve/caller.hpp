@@ -18,6 +18,8 @@ class Caller {
   Needs advance(RecentRequests& recent, Routes& routes, const Noticeboard& board);
 
   int socket() const { return socket_.get(); }
+  bool is_light() const { return is_light_; }
+  Descriptor leave() { return std::move(socket_); }
   // When to advance a readiness probe regardless, or give up on any other caller.
   Time deadline() const { return deadline_; }
 
@@ -30,7 +32,9 @@ class Caller {
   std::optional<RequestParser::Request> request_;  // read, and not yet answered
   std::optional<Time> probe_arrived_;
   std::string unread_, unsent_;
-  bool closing_ = false, refused_ = false, idle_ = false;
+  size_t sent_unchecked_ = 0;  // since the socket last had to show that it has room
+  bool closing_ = false, idle_ = false, has_answered_ = false;
+  bool is_light_ = false;  // it asked once, and the answer is short
   Time deadline_;
 };
 

@@ -6,9 +6,12 @@
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "io/address.hpp"
+#include "serve/departures.hpp"
 
 namespace stillalive {
 namespace {
+
+constexpr int longest_queue = 512;
 
 Descriptor listen_on(const std::string& host, uint16_t port) {
   const Address address = Address::parse(host).value().with_port(port);
@@ -21,7 +24,12 @@ Descriptor listen_on(const std::string& host, uint16_t port) {
   if (address.family() == AF_INET6) set(IPPROTO_IPV6, IPV6_V6ONLY, 0);
   set(IPPROTO_TCP, TCP_NODELAY, 1);
   set(IPPROTO_TCP, TCP_DEFER_ACCEPT, 1);  // one wake-up a probe: the request is there when we accept
-  if (::bind(listener.get(), address.data(), address.size()) != 0 || ::listen(listener.get(), 4096) != 0)
+  // Callers inherit these. Left alone, the kernel lets each hold megabytes, which count as the sidecar's.
+  set(SOL_SOCKET, SO_RCVBUF, 4096);
+  set(SOL_SOCKET, SO_SNDBUF, 8192);
+  set(IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(time_to_take / 1ms));
+  if (::bind(listener.get(), address.data(), address.size()) != 0 ||
+      ::listen(listener.get(), longest_queue) != 0)
     return Descriptor();
   return listener;
 }

@@ -15,14 +15,14 @@ namespace {
 
 using Needs = Caller::Needs;
 
-constexpr size_t most_callers = 512;
+constexpr size_t most_callers = 320;  // a fifth of them on their way out
 constexpr size_t spare_descriptors = 4;
 constexpr size_t left_for_watching = 32;  // descriptors
 
 size_t room_for_callers() {
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
-  return std::clamp<size_t>(limit.rlim_cur - std::min(limit.rlim_cur, left_for_watching), 2, most_callers);
+  return std::clamp<size_t>(limit.rlim_cur - std::min(limit.rlim_cur, left_for_watching), 5, most_callers);
 }
 
 uint32_t events_for(Needs needs) {
@@ -60,39 +60,43 @@ bool Server::watch(int operation, int descriptor, uint32_t events) const {
 
 void Server::run() {
   for (std::array<epoll_event, 64> events;;) {
-    const int count =
-        ::epoll_wait(poller_.get(), events.data(), events.size(), milliseconds_until(first_deadline_));
+    const int count = ::epoll_wait(poller_.get(), events.data(), events.size(),
+                                   milliseconds_until(std::min(first_deadline_, departures_.deadline())));
     for (const epoll_event& event : std::span(events).first(static_cast<size_t>(std::max(count, 0)))) {
       if (event.data.fd == listener_) {
-        accept();
+        // As many as there are other turns, so that busy callers cannot keep a probe in the queue.
+        for (int taken = 0; taken < count && accept();) ++taken;
       } else if (event.data.fd == bell_.get()) {
         resume_probes();
       } else {
         advance(event.data.fd);
       }
     }
-    if (first_deadline_ != Time::max()) expire(Clock::now());
+    const Time now = Clock::now();
+    if (first_deadline_ != Time::max()) expire(now);
+    if (departures_.deadline() <= now) departures_.sweep(now);
   }
 }
 
 void Server::notify() const { ::eventfd_write(bell_.get(), 1); }
 
-void Server::accept() {
+bool Server::accept() {
   Descriptor socket(::accept4(listener_, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!socket) {
     // With no descriptor to free, there is no caller whom the pause could delay.
     if (errno != EAGAIN && errno != ECONNABORTED && !free_a_descriptor()) std::this_thread::sleep_for(20ms);
-    return;
+    return false;
   }
   ++turns_;
   greet(Caller(std::move(socket), Clock::now()));
   keep_spares();
+  return true;
 }
 
 void Server::greet(Caller caller) {
   const Needs needs = caller.advance(recent_, routes_, board_);
-  if (needs == Needs::nothing) return;
-  for (const size_t room = room_for_callers(); visits_.size() >= room;) evict();
+  if (needs == Needs::nothing) return see_off(caller);
+  for (const size_t room = room_for_callers() * 4 / 5; visits_.size() >= room;) evict();
   const int socket = caller.socket();
   await(visits_.emplace(socket, Visit{std::move(caller)}).first->second, needs);
 }
@@ -106,7 +110,9 @@ void Server::keep_spares() {
 }
 
 bool Server::free_a_descriptor() {
-  if (!visits_.empty()) {
+  if (departures_.size() > 0) {
+    departures_.drop_oldest();
+  } else if (!visits_.empty()) {
     evict();
   } else if (!spares_.empty()) {
     spares_.pop_back();
@@ -118,9 +124,19 @@ bool Server::free_a_descriptor() {
 
 // The caller that has been quiet longest, sparing a probe that waits for the app.
 void Server::evict() {
-  visits_.erase(std::ranges::min_element(visits_, {}, [](const auto& entry) {
-    return std::pair(entry.second.awaited == Needs::readiness, entry.second.last_turn);
-  }));
+  dismiss(std::ranges::min_element(visits_, {}, [](const auto& entry) {
+            return std::pair(entry.second.awaited == Needs::readiness, entry.second.last_turn);
+          })->first);
+}
+
+void Server::dismiss(int socket) {
+  watch(EPOLL_CTL_DEL, socket, 0);
+  see_off(visits_.extract(socket).mapped().caller);
+}
+
+void Server::see_off(Caller& caller) {
+  departures_.add(caller.leave(), caller.is_light(), Clock::now());
+  while (departures_.size() > 1 && departures_.size() > room_for_callers() / 5) departures_.drop_oldest();
 }
 
 // The socket may have been closed, or even be another caller's, since epoll named it. Advancing is harmless.
@@ -134,8 +150,7 @@ void Server::await(Visit& visit, Needs needs) {
   const Needs before = std::exchange(visit.awaited, needs);
   const int operation = before == Needs::nothing ? EPOLL_CTL_ADD : EPOLL_CTL_MOD;
   if (needs == Needs::nothing || (needs != before && !watch(operation, socket, events_for(needs)))) {
-    visits_.erase(socket);
-    return;
+    return dismiss(socket);
   }
   if (needs == Needs::readiness) ask_app_();
   visit.last_turn = ++visit_turns_;
@@ -162,7 +177,7 @@ void Server::expire(Time now) {
     } else if (visit.awaited == Needs::readiness) {
       advance(entry->first);
     } else {
-      visits_.erase(entry);
+      dismiss(entry->first);
     }
   }
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "serve/caller.hpp"
+#include "serve/departures.hpp"
 
 namespace stillalive {
 
@@ -30,11 +31,13 @@ class Server {
   };
 
   bool watch(int operation, int descriptor, uint32_t events) const;
-  void accept();
+  bool accept();
   void greet(Caller caller);
   void keep_spares();
   bool free_a_descriptor();
   void evict();
+  void dismiss(int socket);
+  void see_off(Caller& caller);
   void advance(int socket);
   void await(Visit& visit, Caller::Needs needs);
   void resume_probes();
@@ -48,6 +51,7 @@ class Server {
   std::function<void()> ask_app_;
   std::atomic<uint64_t>& turns_;
   std::unordered_map<int, Visit> visits_;  // by socket
+  Departures departures_;
   uint64_t visit_turns_ = 0;
   Time first_deadline_ = Time::max();  // may be too early, and is never too late
   std::vector<Descriptor> spares_;     // given up one by one when descriptors run out

@@ -166,7 +166,7 @@ def test_900_callers_that_stall_in_mid_request_starve_no_probe_and_are_dropped(e
     with never_failing_livez(sidecar):
         stall_callers(enter, sidecar, 900)
         sidecar.wait_for_ready()
-        assert usage.descriptors() < before + 512 + 20
+        assert usage.descriptors() < before + 320 + 20
         wait_until(lambda: usage.descriptors() < before + 20, "the stalled callers to be dropped")
 
 
