@@ -11,9 +11,8 @@ struct Libpq : Library {
 
   LIBRARY_FUNCTION(PQconninfoParse);
   LIBRARY_FUNCTION(PQconninfoFree);
-  LIBRARY_FUNCTION(PQconnectStartParams);
+  LIBRARY_FUNCTION(PQconnectStart);
   LIBRARY_FUNCTION(PQconnectPoll);
-  LIBRARY_FUNCTION(PQconnectionNeedsPassword);
   LIBRARY_FUNCTION(PQsetErrorVerbosity);
   LIBRARY_FUNCTION(PQsetNoticeProcessor);
   LIBRARY_FUNCTION(PQsetnonblocking);

@@ -26,6 +26,8 @@ void emit_value(YAML::Emitter& yaml, const Setting& setting, const std::vector<s
 int check_config(const Arguments& arguments) {
   const Settings settings = load_settings(gather_sources(arguments));
   load_libraries(settings);
+  if (settings.database && !settings.database->caveat.empty())
+    fmt::print(stderr, "warning: database: {}\n", settings.database->caveat);
   YAML::Emitter yaml;
   yaml << YAML::BeginMap;
   std::string_view open_section;

@@ -16,10 +16,9 @@ Duration deadline_for(const Settings& settings) {
 }  // namespace
 
 void DatabaseWatch::configure(const Settings& settings) {
-  session_ = settings.database
-                 ? std::make_shared<PostgresSession>(settings.database->text, settings.database_writable,
-                                                     network_.own_sockets)
-                 : nullptr;
+  session_ = settings.database ? std::make_shared<PostgresSession>(
+                                     *settings.database, settings.database_writable, network_.own_sockets)
+                               : nullptr;
   result_.reset();
   matters_since_.reset();
   began_ = {};
@@ -107,6 +106,8 @@ DatabaseHealth DatabaseWatch::take_health() {
 }
 
 std::optional<DatabaseReport> DatabaseWatch::report(const Settings& settings, Time now) const {
+  if (!settings.database_problem.empty())
+    return DatabaseReport{DatabaseHealth::unchecked, "the check is off: " + settings.database_problem};
   if (!session_) return std::nullopt;
   const bool fresh = result_ && now - result_began_ < settings.database_interval + deadline_for(settings) * 2;
   return fresh ? *result_ : DatabaseReport{DatabaseHealth::unchecked, "no check is needed now"};

@@ -23,7 +23,7 @@ class DatabaseWatch {
   // For the rule.
   DatabaseHealth take_health();
   bool is_checking() const { return matters_since_ && (!result_ || result_began_ < *matters_since_); }
-  // For people: nothing without a database, and `unchecked` while no check is fresh.
+  // For people: nothing without a database, and `unchecked` while no check is fresh or possible.
   std::optional<DatabaseReport> report(const Settings& settings, Time now) const;
 
  private:

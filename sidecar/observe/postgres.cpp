@@ -2,6 +2,8 @@
 
 #include <poll.h>
 
+#include <optional>
+
 #include "base/libpq.hpp"
 #include "base/text.hpp"
 #include "io/address.hpp"
@@ -9,94 +11,205 @@
 namespace stillalive {
 namespace {
 
-// The server is up: a wrong login or database name, no right to ask, or no connection left. The last three
-// are PgBouncer's words, which come with no code of their own.
-constexpr std::array<std::string_view, 8> refusals{" 28P01:",  " 28000:",
-                                                   " 3D000:",  " 42501:",
-                                                   " 53300:",  "authentication failed",
-                                                   "no such ", "no more connections"};
+constexpr size_t most_links = 4;
+
+// What libpq's error holds, and what is said in its place when it cannot be quoted.
+struct KnownError {
+  enum class Means {
+    refusal,  // the server is up
+    set_up,   // the sidecar lacks a file or setting, unless the check has passed before
+    outage,
+  };
+  std::string_view sign, phrase;
+  Means means;
+};
+
+constexpr auto known_errors = [] {
+  using enum KnownError::Means;
+  return std::to_array<KnownError>({
+      {" 28P01:", "password authentication failed", refusal},
+      {" 28000:", "the login is not allowed", refusal},
+      {" 3D000:", "no such database", refusal},
+      {" 42501:", "permission denied", refusal},
+      {" 53300:", "no connection slots are left", refusal},
+      {"no password supplied", "no password supplied", refusal},
+      // PgBouncer's words, which come with no code of their own.
+      {"authentication failed", "authentication failed", refusal},
+      {"no such ", "no such user or database", refusal},
+      {"no more connections", "no connection slots are left", refusal},
+      {"certificate", "a TLS certificate is missing or not trusted", set_up},
+      {"does not support SSL", "the server does not offer TLS", set_up},
+      {"channel binding", "the server does not offer channel binding", set_up},
+      {"local user", "the URL names no user", set_up},
+      {"Connection refused", "connection refused", outage},
+      {"could not translate host name", "the host's name does not resolve", outage},
+      {"the database system is", "the server is starting or stopping", outage},
+      {"read-only", "no host suits target_session_attrs", outage},
+      {"hot standby mode", "no host suits target_session_attrs", outage},
+      {"", "the connection or the query failed", outage},
+  });
+}();
 
 }  // namespace
 
-bool PostgresSession::wait(short events) {
+// One connection to one host, on its way through the login and the query. It never waits.
+class PostgresSession::Link {
+ public:
+  Link(const std::string& host, OwnSockets& own_sockets)
+      : connection_(pq_.PQconnectStart(host.c_str())), own_sockets_(own_sockets) {
+    if (pq_.PQstatus(connection_) == CONNECTION_BAD) return;
+    pq_.PQsetErrorVerbosity(connection_, PQERRORS_VERBOSE);  // the only way to the code of a failed login
+    pq_.PQsetNoticeProcessor(connection_, [](void*, const char*) {}, nullptr);
+    awaits_ = POLLOUT;
+  }
+  Link(const Link&) = delete;
+  Link& operator=(const Link&) = delete;
+  ~Link() { pq_.PQfinish(connection_); }
+
+  bool is_over() const { return awaits_ == 0; }
+  std::string_view error() const { return pq_.PQerrorMessage(connection_); }
+  // Nothing if the query failed. Otherwise why the server takes no writes, which is empty if it does.
+  const std::optional<std::string>& answer() const { return answer_; }
+
   // The socket can change from one call to the next, so it is asked for each time.
-  pollfd socket{.fd = libpq().PQsocket(connection_), .events = events};
-  const OwnSockets::Ports ports{Address::local_to(socket.fd).port(), 0};
-  if (!claim_ || claim_->ports() != ports) claim_.emplace(own_sockets_, ports);
-  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline_ - Clock::now());
-  return socket.fd >= 0 && left > 0ms && ::poll(&socket, 1, static_cast<int>(left.count())) != 0;
-}
-
-bool PostgresSession::connect() {
-  disconnect();
-  const Libpq& pq = libpq();
-  const std::array<const char*, 3> keys{"dbname", "fallback_application_name", nullptr};
-  const std::array<const char*, 3> values{url_.c_str(), "stillalive", nullptr};
-  connection_ = pq.PQconnectStartParams(keys.data(), values.data(), 1);
-  ++connections_made_;
-  if (pq.PQstatus(connection_) == CONNECTION_BAD) return false;
-  pq.PQsetErrorVerbosity(connection_, PQERRORS_VERBOSE);  // the only way to the code of a failed login
-  pq.PQsetNoticeProcessor(connection_, [](void*, const char*) {}, nullptr);
-  for (auto step = PGRES_POLLING_WRITING; step != PGRES_POLLING_OK; step = pq.PQconnectPoll(connection_)) {
-    if (step == PGRES_POLLING_FAILED || !wait(step == PGRES_POLLING_READING ? POLLIN : POLLOUT)) return false;
+  pollfd awaited() {
+    const int socket = pq_.PQsocket(connection_);
+    const OwnSockets::Ports ports{Address::local_to(socket).port(), 0};
+    if (!claim_ || claim_->ports() != ports) claim_.emplace(own_sockets_, ports);
+    return {.fd = socket, .events = awaits_};
   }
-  return pq.PQsetnonblocking(connection_, 1) == 0;
-}
 
-std::optional<bool> PostgresSession::ask_if_replica() {
-  const Libpq& pq = libpq();
-  // In the query, because PgBouncer rejects it as a start-up option.
-  const auto query =
-      fmt::format("SET LOCAL statement_timeout = {}; SELECT pg_is_in_recovery()", allowed_ / 1ms);
-  if (pq.PQsendQuery(connection_, query.c_str()) == 0) return std::nullopt;
-  for (int unsent = 0; (unsent = pq.PQflush(connection_)) != 0;) {
-    if (unsent < 0 || !wait(POLLOUT)) return std::nullopt;
-  }
-  std::optional<bool> is_replica;
-  for (;;) {
-    while (pq.PQisBusy(connection_) != 0) {
-      if (!wait(POLLIN) || pq.PQconsumeInput(connection_) == 0) return std::nullopt;
+  void advance(Duration allowed) {
+    if (logged_in_) {
+      awaits_ = read_answer();
+      return;
     }
-    PGresult* result = pq.PQgetResult(connection_);
-    if (result == nullptr) return is_replica;
-    if (pq.PQresultStatus(result) == PGRES_TUPLES_OK && pq.PQntuples(result) == 1) {
-      const char* value = pq.PQgetvalue(result, 0, 0);
-      is_replica = value != nullptr && *value == 't';
-    }
-    pq.PQclear(result);
+    const auto step = pq_.PQconnectPoll(connection_);
+    awaits_ = step == PGRES_POLLING_READING ? POLLIN : step == PGRES_POLLING_WRITING ? POLLOUT : 0;
+    logged_in_ = step == PGRES_POLLING_OK && pq_.PQsetnonblocking(connection_, 1) == 0;
+    if (logged_in_) ask(allowed);
   }
+
+  void ask(Duration allowed) {
+    answer_.reset();
+    // The limit is in the query, because PgBouncer rejects it as a start-up option.
+    const auto query = fmt::format(
+        "SET LOCAL statement_timeout = {}; SELECT CASE WHEN pg_is_in_recovery() THEN 'r' "
+        "WHEN current_setting('transaction_read_only') = 'on' THEN 'o' ELSE 'w' END",
+        allowed / 1ms);
+    awaits_ = pq_.PQsendQuery(connection_, query.c_str()) == 0 ? 0 : POLLOUT;
+  }
+
+ private:
+  // Returns the events to wait for.
+  short read_answer() {
+    const int unsent = pq_.PQflush(connection_);
+    if (unsent > 0) return POLLOUT;
+    if (unsent < 0 || pq_.PQconsumeInput(connection_) == 0) {
+      answer_.reset();
+      return 0;
+    }
+    while (pq_.PQisBusy(connection_) == 0) {
+      PGresult* result = pq_.PQgetResult(connection_);
+      if (result == nullptr) return 0;
+      if (pq_.PQresultStatus(result) == PGRES_TUPLES_OK && pq_.PQntuples(result) == 1) {
+        const char* value = pq_.PQgetvalue(result, 0, 0);
+        const char kind = value == nullptr ? 'w' : *value;
+        answer_ = kind == 'r' ? "a replica" : kind == 'o' ? "read-only" : "";
+      }
+      pq_.PQclear(result);
+    }
+    return POLLIN;
+  }
+
+  const Libpq& pq_ = libpq();
+  PGconn* connection_;
+  OwnSockets& own_sockets_;
+  std::optional<OwnSockets::Claim> claim_;
+  short awaits_ = 0;
+  bool logged_in_ = false;
+  std::optional<std::string> answer_;
+};
+
+PostgresSession::PostgresSession(DatabaseUrl url, bool must_be_writable, OwnSockets& own_sockets)
+    : url_(std::move(url)), must_be_writable_(must_be_writable), own_sockets_(own_sockets) {}
+
+PostgresSession::~PostgresSession() = default;
+
+void PostgresSession::disconnect() { kept_.reset(); }
+
+DatabaseReport PostgresSession::judge(const Link& link) const {
+  if (const auto& obstacle = link.answer()) {
+    if (obstacle->empty() || !must_be_writable_) return {DatabaseHealth::up, "the query succeeded"};
+    return {DatabaseHealth::down, fmt::format("it is {}, and database.writable is set", *obstacle)};
+  }
+  std::string_view error = link.error();
+  const KnownError& known = *std::ranges::find_if(
+      known_errors, [&](const auto& row) { return error.find(row.sign) != error.npos; });
+  const bool is_up =
+      known.means == KnownError::Means::refusal || (known.means == KnownError::Means::set_up && !has_passed_);
+  return {is_up ? DatabaseHealth::refusing : DatabaseHealth::down,
+          url_.is_quotable ? printable(trim(take_until(error, '\n')), 300) : std::string(known.phrase)};
 }
 
-DatabaseReport PostgresSession::explain_failure() const {
-  if (Clock::now() >= deadline_)
-    return {DatabaseHealth::down, fmt::format("no answer within {}", describe(allowed_))};
-  std::string_view message = libpq().PQerrorMessage(connection_);
-  const bool refused =
-      libpq().PQconnectionNeedsPassword(connection_) != 0 ||
-      std::ranges::any_of(refusals, [&](auto text) { return message.find(text) != message.npos; });
-  return {refused ? DatabaseHealth::refusing : DatabaseHealth::down,
-          printable(trim(take_until(message, '\n')), 300)};
+// libpq would wait for a silent host without end. Here the next is tried after a head start, while the
+// earlier ones go on, and the first to pass wins.
+DatabaseReport PostgresSession::check(Duration allowed) {
+  const Time deadline = Clock::now() + allowed;
+  const Duration head_start = url_.hosts.size() == 1 ? allowed : allowed / std::ssize(url_.hosts) / 2;
+  std::vector<std::unique_ptr<Link>> links;
+  // Whatever is wrong with a kept connection, a new one decides: it may have been closed while idle, and
+  // after a failover the name leads elsewhere.
+  const Link* reused = kept_.get();
+  if (kept_) links.emplace_back(std::move(kept_))->ask(allowed);
+  Time next_start = Clock::now() + head_start;
+  auto next_host = url_.hosts.begin();
+  DatabaseReport failure;
+
+  for (Time now = Clock::now(); now < deadline; now = Clock::now()) {
+    if (const auto over = std::ranges::find_if(links, &Link::is_over); over != links.end()) {
+      DatabaseReport report = judge(**over);
+      if (report.health == DatabaseHealth::up) {
+        kept_ = std::move(*over);
+        has_passed_ = true;
+        return report;
+      }
+      if (over->get() == reused) {
+        reused = nullptr;
+      } else if (failure.health != DatabaseHealth::refusing) {
+        failure = std::move(report);
+      }
+      links.erase(over);
+      next_start = now;
+    } else if (next_host != url_.hosts.end() && (links.empty() || now >= next_start)) {
+      if (links.size() == most_links) {
+        links.erase(links.begin());
+        reused = nullptr;
+      }
+      links.push_back(std::make_unique<Link>(*next_host++, own_sockets_));
+      ++connections_made_;
+      next_start = now + head_start;
+    } else if (links.empty()) {
+      return failure;
+    } else {
+      advance(links, (next_host == url_.hosts.end() ? deadline : std::min(next_start, deadline)) - now,
+              allowed);
+    }
+  }
+  if (failure.health == DatabaseHealth::refusing) return failure;
+  return {DatabaseHealth::down, fmt::format("no answer within {}", describe(allowed))};
 }
 
-DatabaseReport PostgresSession::check(Duration deadline) {
-  allowed_ = deadline;
-  deadline_ = Clock::now() + deadline;
-  auto is_replica = connection_ != nullptr ? ask_if_replica() : std::nullopt;
-  // A kept connection may merely have been closed while idle.
-  if (!is_replica && Clock::now() < deadline_ && connect()) is_replica = ask_if_replica();
-
-  DatabaseReport report{DatabaseHealth::up, "the query succeeded"};
-  if (!is_replica) report = explain_failure();
-  if (is_replica == true && must_be_writable_)
-    report = {DatabaseHealth::down, "it is a replica, and database.writable is set"};
-  // After a failover the name leads elsewhere, which only a new connection finds out.
-  if (report.health != DatabaseHealth::up) disconnect();
-  return report;
-}
-
-void PostgresSession::disconnect() {
-  if (connection_ != nullptr) libpq().PQfinish(std::exchange(connection_, nullptr));
-  claim_.reset();
+void PostgresSession::advance(const std::vector<std::unique_ptr<Link>>& links, Duration wait,
+                              Duration allowed) {
+  std::vector<pollfd> sockets;
+  sockets.reserve(links.size());
+  for (const auto& link : links) sockets.push_back(link->awaited());
+  ::poll(sockets.data(), sockets.size(),
+         static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(wait) / 1ms));
+  for (size_t i = 0; i < links.size(); ++i) {
+    if (sockets[i].revents != 0) links[i]->advance(allowed);
+  }
 }
 
 }  // namespace stillalive

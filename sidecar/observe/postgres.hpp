@@ -1,45 +1,40 @@
 #pragma once
 
-#include <optional>
-#include <string>
+#include <memory>
 #include <utility>
 
 #include "client/own_sockets.hpp"
 #include "report/report.hpp"
-
-struct pg_conn;
+#include "settings/database_url.hpp"
 
 namespace stillalive {
 
-// The sidecar's one connection to PostgreSQL.
+// The sidecar's check of PostgreSQL, and the one connection that it keeps between checks.
 class PostgresSession {
  public:
-  PostgresSession(std::string url, bool must_be_writable, OwnSockets& own_sockets)
-      : url_(std::move(url)), must_be_writable_(must_be_writable), own_sockets_(own_sockets) {}
+  PostgresSession(DatabaseUrl url, bool must_be_writable, OwnSockets& own_sockets);
   PostgresSession(const PostgresSession&) = delete;
   PostgresSession& operator=(const PostgresSession&) = delete;
-  ~PostgresSession() { disconnect(); }
+  ~PostgresSession();
 
   // Runs a query, because a pooler accepts logins while its server is down. Returns by the deadline, but for
   // DNS, which libpq does with a blocking call: so give this a thread of its own.
-  DatabaseReport check(Duration deadline);
+  DatabaseReport check(Duration allowed);
   void disconnect();
 
   uint64_t take_connections_made() { return std::exchange(connections_made_, 0); }
 
  private:
-  bool connect();
-  std::optional<bool> ask_if_replica();
-  bool wait(short events);
-  DatabaseReport explain_failure() const;
+  class Link;
 
-  std::string url_;
+  static void advance(const std::vector<std::unique_ptr<Link>>& links, Duration wait, Duration allowed);
+  DatabaseReport judge(const Link& link) const;
+
+  DatabaseUrl url_;
   bool must_be_writable_;
   OwnSockets& own_sockets_;
-  pg_conn* connection_ = nullptr;
-  std::optional<OwnSockets::Claim> claim_;
-  Duration allowed_{};
-  Time deadline_;
+  std::unique_ptr<Link> kept_;
+  bool has_passed_ = false;
   uint64_t connections_made_ = 0;
 };
 

@@ -52,7 +52,10 @@ bool Reloader::reload_if_changed(Time now) {
 }
 
 void Reloader::adopt(const Sources& sources) {
-  Settings settings = load_settings(sources);
+  Settings settings = load_settings_to_run(sources);
+  const std::string& url_file = settings.database_url_file;
+  if (!settings.database && settings_->database && !url_file.empty() && !is_rereadable(url_file))
+    throw InputError(settings.database_problem);  // a pipe that is empty now has not changed its mind
   load_libraries(settings);
   if (settings.listen != settings_->listen) {
     log::warn(fmt::format("listen stays {} until the sidecar is restarted", settings_->listen.text()));

@@ -21,14 +21,6 @@
 namespace stillalive {
 namespace {
 
-constexpr off_t largest_recording = off_t{256} << 20;
-
-void record(int file, const std::string& line) {
-  if (::lseek(file, 0, SEEK_END) < largest_recording && ::write(file, line.data(), line.size()) < 0) {
-    log::debug("the recording cannot be written");
-  }
-}
-
 void greet(const Settings& settings, const Handover& handover) {
   if (handover.restarts == 0) {
     log::info(fmt::format("stillalive {} on {}, watching {}{}", version(), settings.listen.text(),
@@ -55,19 +47,19 @@ void greet(const Settings& settings, const Handover& handover) {
 class Worker {
  public:
   Worker(const WorkerSetup& setup, Handover& handover)
-      : counters_{.worker_restarts = handover.restarts},
+      : recorder_(setup.recorder.get()),
+        counters_{.worker_restarts = handover.restarts},
         reloader_(setup.sources, setup.settings, handover, counters_),
         server_(
             setup.listener, board_, [this] { ask_app(); }, handover.serving_turns),
-        watcher_(network_, counters_, board_, handover, hooks(setup.recording)) {
-    watcher_.configure(reloader_.settings());
+        watcher_(network_, counters_, board_, handover, hooks()) {
+    log::configure(reloader_.settings()->log_level, reloader_.settings()->log_format);
     greet(*reloader_.settings(), handover);
-    if (setup.recording >= 0 && handover.restarts == 0)
-      record(setup.recording, write_line(setup.settings->limits));
+    configure();
     network_.loop.on_signal(SIGTERM, stop);
     network_.loop.on_signal(SIGINT, stop);
     network_.loop.on_signal(SIGHUP, [this] {
-      if (reloader_.reload()) watcher_.configure(reloader_.settings());
+      if (reloader_.reload()) configure();
       watcher_.step();
     });
   }
@@ -85,6 +77,16 @@ class Worker {
   }
 
  private:
+  void configure() {
+    const Settings& settings = *reloader_.settings();
+    watcher_.configure(reloader_.settings());
+    if (recorder_ != nullptr) recorder_->begin(write_line(settings.limits));
+    if (!settings.database_problem.empty())
+      log::warn("database: the check is off: " + settings.database_problem);
+    if (settings.database && !settings.database->caveat.empty())
+      log::warn("database: " + settings.database->caveat);
+  }
+
   // On the serving thread. Probes that come together share one wake-up.
   void ask_app() {
     if (asked_.exchange(true)) return;
@@ -94,20 +96,21 @@ class Worker {
     });
   }
 
-  Watcher::Hooks hooks(int recording) {
+  Watcher::Hooks hooks() {
     Watcher::Hooks hooks{.on_settled = [this] { server_.notify(); },
                          .before_step =
                              [this](Time now) {
-                               if (reloader_.reload_if_changed(now)) watcher_.configure(reloader_.settings());
+                               if (reloader_.reload_if_changed(now)) configure();
                              }};
-    if (recording >= 0) {
-      hooks.on_observation = [recording](const Observation& seen, Time now) {
-        record(recording, write_line({now.time_since_epoch(), seen}));
+    if (recorder_ != nullptr) {
+      hooks.on_observation = [this](const Observation& seen, Time now) {
+        recorder_->add(write_line({now.time_since_epoch(), seen}));
       };
     }
     return hooks;
   }
 
+  Recorder* recorder_;
   Network network_;
   Counters counters_;
   Noticeboard board_;

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "process/handover.hpp"
+#include "process/recorder.hpp"
 
 namespace stillalive {
 
@@ -10,7 +11,7 @@ struct WorkerSetup {
   Sources sources;
   std::shared_ptr<const Settings> settings;
   int listener = -1;
-  int recording = -1;  // for `run --record`
+  std::unique_ptr<Recorder> recorder;  // for `run --record`
 };
 
 // Starts the serving thread, and watches on this one until a signal ends the process.

@@ -112,8 +112,6 @@ void check_together(const Settings& s, const Checker& check) {
       fmt::format(
           "readiness.budget ({}) is not shorter than liveness.hung_after ({}); write a shorter budget",
           write_duration(limits.budget), write_duration(limits.hung_after)));
-  check.require(!s.database || s.database_url_file.empty(), {"database.url_file"},
-                "database.url and database.url_file are both set; write only one");
   check.require(s.slots_url.has_value() != s.slots_metric.empty(),
                 {"liveness.slots_url", "liveness.slots_metric"},
                 "liveness.slots_url and liveness.slots_metric go together; write both");
@@ -121,7 +119,7 @@ void check_together(const Settings& s, const Checker& check) {
     check.require(!used || present, {key},
                   fmt::format("{} has no effect on its own; write {} too", key, what));
   };
-  const bool has_database = s.database || !s.database_url_file.empty();
+  const bool has_database = s.database || !s.database_problem.empty();
   constexpr std::string_view database = "database.url or database.url_file";
   needs(limits.unready_after.has_value(), "liveness.unready_after", has_database, database);
   needs(limits.on_database_outage != OutagePolicy::follow_app, "readiness.on_database_outage", has_database,
@@ -137,40 +135,81 @@ void check_together(const Settings& s, const Checker& check) {
                 "app.url names the sidecar's own port; write the app's port there, or another in listen");
 }
 
-void check_database_file_name(const Settings& settings, const Checker& check) {
-  check.require(settings.database_url_file.find("://") == std::string::npos &&
-                    settings.database_url_file.find("password=") == std::string::npos,
-                {"database.url_file"},
-                "database.url_file holds a connection string; write it as database.url");
+bool needs_database(const Settings& settings) {
+  return settings.limits.unready_after || settings.limits.on_database_outage != OutagePolicy::follow_app ||
+         settings.database_writable;
 }
 
-void read_database_file(Settings& settings, const Checker& check) {
+bool may_be_connection_string(std::string_view path) { return path.find_first_of("=@:") != path.npos; }
+
+void read_database_file(Settings& settings, const std::string& place) {
+  const std::string& path = settings.database_url_file;
+  std::optional<std::string> text;
   try {
-    const std::string text = read_input(settings.database_url_file, longest_value);
-    settings.database =
-        parse_database_url(std::string_view(text).substr(text.starts_with(utf8_mark) ? utf8_mark.size() : 0));
+    text = read_input(path, longest_value);
+    settings.database = parse_database_url(*text);
   } catch (const InputError& error) {
-    check.require(false, {"database.url_file"}, fmt::format("database.url_file: {}", error.what()));
+    const bool may_be_secret = !text && may_be_connection_string(path);
+    if (may_be_secret) settings.shown["database.url_file"] = {"***"};
+    throw InputError(fmt::format("{}: database.url_file: {}", place,
+                                 may_be_secret
+                                     ? "no such file can be read; write a connection string as database.url"
+                                     : error.what()));
+  }
+}
+
+void load_database(const Sources& sources, const GivenSettings& given, const Checker& check,
+                   Settings& settings) {
+  const Setting& url = *find_setting("database.url");
+  try {
+    apply(url, given, settings);
+  } catch (const InputError& error) {
+    settings.database_problem = error.what();
+  }
+  const bool has_url = settings.database || !settings.database_problem.empty();
+  check.require(!has_url || settings.database_url_file.empty(), {"database.url_file"},
+                "database.url and database.url_file are both set; write only one");
+  if (!settings.database_url_file.empty()) {
+    try {
+      read_database_file(settings, given.at("database.url_file").place);
+    } catch (const InputError& error) {
+      settings.database_problem = error.what();
+    }
+  } else if (!has_url && needs_database(settings)) {
+    // An empty Secret is no mistake in the settings.
+    const auto empty = given.find(url.key);
+    if (empty != given.end() || sources.variables.contains(url.variable())) {
+      settings.database_problem = fmt::format("{}: database.url is empty; write a connection string",
+                                              empty != given.end() ? empty->second.place : url.variable());
+    }
+  }
+  if (!settings.database) return;
+  for (const uint16_t port : settings.database->ports) {
+    if (std::ranges::count(settings.dependency_ports, port) > 0) continue;
+    settings.dependency_ports.push_back(port);
+    const bool is_safe = port == 5432 || std::ranges::count(settings.database->safe_ports, port) > 0;
+    settings.shown["liveness.dependency_ports"].push_back(is_safe ? std::to_string(port) : "***");
   }
 }
 
 }  // namespace
 
-Settings load_settings(const Sources& sources) {
+Settings load_settings_to_run(const Sources& sources) {
   const GivenSettings given = gather(sources);
   const Checker check(given, sources.file_name);
   Settings settings;
-  for (const Setting& setting : settings_table()) apply(setting, given, settings);
-  check_database_file_name(settings, check);
-  check_together(settings, check);
-  if (!settings.database_url_file.empty()) read_database_file(settings, check);
-
-  settings.limits.has_peers = settings.peers.has_value();
-  for (const uint16_t port : settings.database ? settings.database->ports : std::vector<uint16_t>{}) {
-    if (std::ranges::count(settings.dependency_ports, port) > 0) continue;
-    settings.dependency_ports.push_back(port);
-    settings.shown["liveness.dependency_ports"].push_back(std::to_string(port));
+  for (const Setting& setting : settings_table()) {
+    if (setting.key != "database.url") apply(setting, given, settings);
   }
+  load_database(sources, given, check, settings);
+  check_together(settings, check);
+  settings.limits.has_peers = settings.peers.has_value();
+  return settings;
+}
+
+Settings load_settings(const Sources& sources) {
+  Settings settings = load_settings_to_run(sources);
+  if (!settings.database_problem.empty()) throw InputError(settings.database_problem);
   return settings;
 }
 
@@ -178,7 +217,8 @@ Settings load_setting(const std::string& key, const Given& given) {
   Settings settings;
   const GivenSettings all{{key, given}};
   apply(*find_setting(key), all, settings);
-  check_database_file_name(settings, Checker(all, given.place));
+  if (may_be_connection_string(settings.database_url_file))
+    throw InputError(given.place + ": database.url_file holds a connection string; write it as database.url");
   return settings;
 }
 

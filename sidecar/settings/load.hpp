@@ -23,6 +23,10 @@ struct Sources {
 Settings load_settings(const Sources& sources);
 HostPort load_listen_address(const Sources& sources);
 
+// The same, but a database that cannot be checked only sets `database_problem`. Its URL is the app's own
+// Secret, and must not keep the pod from starting.
+Settings load_settings_to_run(const Sources& sources);
+
 // One setting alone, without the checks between settings. Throws InputError.
 Settings load_setting(const std::string& key, const Given& given);
 

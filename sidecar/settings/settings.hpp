@@ -36,6 +36,7 @@ struct Settings {
   std::optional<HostPort> peers;  // port 0: the same as `listen`
 
   std::optional<DatabaseUrl> database;
+  std::string database_problem;  // why there is no `database`, although one was given
   std::string database_url_file;
   bool database_writable = false;
   Duration database_interval{};

@@ -169,11 +169,12 @@ constexpr auto table = std::to_array<Setting>({
      read_peers},
 
     {"database.url", "URL", "",
-     "Any libpq connection string. Other processes can read a flag: prefer the variable.",
+     "A PostgreSQL connection string, as libpq or the app's driver takes it. Other processes can read a "
+     "flag: prefer the variable.",
      READ(s.database.emplace(parse_database_url(v)).masked)},
     {"database.url_file", "FILE", "", "A file that holds database.url, read again when it changes.",
      READ(read_text(s.database_url_file, v))},
-    {"database.writable", "BOOL", "false", "A replica counts as an outage.",
+    {"database.writable", "BOOL", "false", "A replica or a read-only server counts as an outage.",
      READ(read_choice(s.database_writable, v, {"false", "true"}))},
     {"database.interval", "DURATION", "5s", "Between checks, while checks are needed.",
      READ(read_duration(s.database_interval, v, 10ms))},

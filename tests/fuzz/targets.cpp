@@ -173,6 +173,22 @@ bool config(std::string_view input) {
   return true;
 }
 
+bool database_url(std::string_view input) {
+  const auto parsed = attempt([&] { return parse_database_url(input); });
+  require(!parsed || (!parsed->hosts.empty() && !has_control_character(parsed->masked)),
+          "a URL that is taken can be tried and shown");
+  // The input again, as the middle of a password.
+  for (const auto& [before, after] : {std::pair("postgres://u:", "@db/shop"),
+                                      {"host=db password=", ""},
+                                      {"Host=db;Password=", ";"},
+                                      {"jdbc:postgresql://db/?password=", ""}}) {
+    const auto text = std::string(before).append("QZ").append(input).append("QZ").append(after);
+    const auto url = attempt([&] { return parse_database_url(text); });
+    require(!url || url->masked.find("QZ") == std::string::npos, "no part of a password is shown");
+  }
+  return parsed.has_value();
+}
+
 yaml::Source injected(yaml::Source source, const manifest::InjectOptions& options) {
   source.text =
       manifest::edited(source.text, manifest::rewrite(source, options).edits, 0, source.text.size());
@@ -197,11 +213,18 @@ bool manifests(std::string_view input) {
 }  // namespace
 
 const std::map<std::string_view, Target>& targets() {
-  static const std::map<std::string_view, Target> all{
-      {"request", request}, {"response", response}, {"peer_status", peer_status},
-      {"gauge", gauge},     {"grpc", grpc},         {"netlink", netlink},
-      {"proc", proc},       {"url", url},           {"duration", duration},
-      {"config", config},   {"manifest", manifests}};
+  static const std::map<std::string_view, Target> all{{"request", request},
+                                                      {"response", response},
+                                                      {"peer_status", peer_status},
+                                                      {"gauge", gauge},
+                                                      {"grpc", grpc},
+                                                      {"netlink", netlink},
+                                                      {"proc", proc},
+                                                      {"url", url},
+                                                      {"duration", duration},
+                                                      {"config", config},
+                                                      {"database_url", database_url},
+                                                      {"manifest", manifests}};
   return all;
 }
 
