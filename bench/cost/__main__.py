@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.cost import contention, lag, report, servers, serving, throughput, watching
+from bench.cost import closings, contention, lag, report, servers, serving, throughput, watching
 from bench.cost.rig import LOAD_CORE, Rig
 from harness.cgroup import MOST_SHARES, Cgroup
 from harness.pod_network import Network
@@ -20,6 +20,7 @@ MEASURES = {
         serving.start,
         watching.database,
         watching.healthy,
+        closings.closings,
         watching.crowd,
         contention.latency,
         contention.requests,

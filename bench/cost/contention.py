@@ -1,18 +1,17 @@
 """How long /livez takes while the example app saturates the sidecar's core."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
 
-from bench.cost import report
+from bench.cost import injected, report
 from bench.cost.report import Outcome, number
 from bench.cost.rig import ON_SERVER_CORE, OVERLOAD, Rig, flood, warm_app
 from bench.cost.watching import judging, probed
 from harness import kubelet
 from harness.cgroup import Cgroup
 from harness.node_app import NodeApp
-from harness.sidecar import Sidecar, run_command
+from harness.sidecar import Sidecar
 
 
 @dataclass(frozen=True)
@@ -32,19 +31,7 @@ class CpuSettings:
 
 
 def _injected(guaranteed: bool) -> CpuSettings:
-    """Asks `inject` itself, so that the benchmark cannot drift from it."""
-    amounts = {"cpu": "1", "memory": "1Gi"}
-    app = {
-        "name": "app",
-        "image": "app",
-        "resources": {"requests": amounts, **({"limits": amounts} if guaranteed else {})},
-        "readinessProbe": {"httpGet": {"path": "/health", "port": 3000}},
-        "livenessProbe": {"httpGet": {"path": "/health", "port": 3000}},
-    }
-    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "app"}, "spec": {"containers": [app]}}
-    result = run_command("inject", "-", stdin=json.dumps(pod))
-    result.check_returncode()
-    resources = json.loads(result.stdout)["spec"]["initContainers"][0]["resources"]
+    resources = injected.pod_spec(guaranteed=guaranteed)["initContainers"][0]["resources"]
 
     def cores(kind: str) -> float | None:
         text = str(resources.get(kind, {}).get("cpu", ""))
@@ -64,7 +51,8 @@ def _livez_milliseconds(sidecar: Sidecar, app: NodeApp, seconds: int) -> list[fl
 
 
 def _livez_while_watching(app: NodeApp, group: Cgroup, seconds: int) -> list[float]:
-    with Sidecar({"app.url": app.url}, prefix=group.wrap(ON_SERVER_CORE)) as sidecar, probed(sidecar):
+    arguments = injected.arguments("127.0.0.1", app.port)
+    with Sidecar(arguments=arguments, prefix=group.wrap(ON_SERVER_CORE)) as sidecar, probed(sidecar):
         return _livez_milliseconds(sidecar, app, seconds)
 
 
@@ -97,10 +85,10 @@ def latency(rig: Rig) -> Iterator[Outcome]:
 
 
 def requests(rig: Rig) -> Iterator[Outcome]:
-    """Shows why `inject` requests more than the sidecar uses. It has no target."""
+    """Shows what the CPU request buys. It has no target."""
     rows = []
     with warm_app(CpuSettings(1, None).apply(rig.cgroup, "neighbour")) as app:
-        for millicores in (10, 25, 50, 100):
+        for millicores in (10, 100):
             group = CpuSettings(millicores / 1000, None).apply(rig.cgroup, f"{millicores}m")
             times = _livez_while_watching(app, group, 3 * rig.rounds)
             rows.append([f"{millicores}m", number(median(times)), number(max(times))])

@@ -38,8 +38,8 @@ frontend probes
 
 
 def prepare(folder: Path) -> None:
-    """Builds the floors, and copies the sidecar so that it shares no page with another that is running."""
-    for name in ("floor", "canary"):
+    """Builds the C programs, and copies the sidecar so that it shares no page with one that is running."""
+    for name in ("floor", "canary", "neighbour"):
         subprocess.run(["gcc", "-O2", "-o", folder / name, Path(__file__).with_name(f"{name}.c")], check=True)
     shutil.copy(binary(), folder / "stillalive")
 

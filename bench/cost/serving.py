@@ -46,15 +46,15 @@ def paced(rig: Rig) -> Iterator[Outcome]:
     nginx, haproxy, floor = (ratio(cpu, other) for other in ("nginx", "HAProxy", "floor"))
     yield Outcome(
         "CPU for a kubelet-style probe",
-        "at most 0.8 of nginx and of HAProxy, and 1.35 of the floor",
+        "under 0.7 of nginx; at most 0.8 of HAProxy and 1.35 of the floor",
         f"{nginx:.2f} of nginx, {haproxy:.2f} of HAProxy, {floor:.2f} of the floor",
-        max(nginx, haproxy) <= 0.8 and floor <= 1.35,
+        nginx < 0.7 and haproxy <= 0.8 and floor <= 1.35,
     )
     yield Outcome(
         "Proportional memory, plain HTTP and no database",
-        "at most 0.6 of nginx",
+        "under 0.5 of nginx",
         f"{ratio(memory, 'nginx'):.2f} of nginx",
-        ratio(memory, "nginx") <= 0.6,
+        ratio(memory, "nginx") < 0.5,
     )
 
 

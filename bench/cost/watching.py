@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from bench.cost import report
+from bench.cost import injected, report
 from bench.cost.report import Outcome, number, spread
 from bench.cost.rig import ON_SERVER_CORE, Rig
 from harness import kubelet, processes
@@ -19,14 +19,11 @@ from harness.sidecar import Sidecar
 from harness.usage import Usage
 from harness.waiting import wait_until
 
-# Seconds between requests, for a pod with the injected probes.
-PROBE_PERIODS = {"/livez": 5, "/healthz": 2, "/readyz": 10}
-
 
 @contextlib.contextmanager
 def probed(sidecar: Sidecar) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
-        for path, period in PROBE_PERIODS.items():
+        for path, period in injected.probes():
             stack.enter_context(
                 kubelet.Prober(kubelet.http_get(sidecar.port, path, sidecar.host), period=period)
             )
@@ -45,10 +42,11 @@ def healthy(rig: Rig) -> Iterator[Outcome]:
     pids = {}
     with rig.network.inside_pod(), FakeApp() as app, contextlib.ExitStack() as stack:
         for interval in (None, "1s", "off"):
-            sidecar = Sidecar({"app.url": app.url, "lag.interval": interval}, prefix=ON_SERVER_CORE)
+            arguments = injected.arguments(app.host, app.port)
+            sidecar = Sidecar({"lag.interval": interval}, arguments=arguments, prefix=ON_SERVER_CORE)
             stack.enter_context(sidecar).wait_for_state("healthy")
             stack.enter_context(probed(sidecar))
-            pids[f"`lag.interval: {interval}`" if interval else "Default settings"] = sidecar.pid
+            pids[f"`lag.interval: {interval}`" if interval else "What `inject` writes"] = sidecar.pid
             time.sleep(0.13)  # Out of step, or each would find the caches warm from another's work.
         canary = subprocess.Popen(
             [*ON_SERVER_CORE, rig.folder / "canary", str(app.port)], start_new_session=True
@@ -63,7 +61,7 @@ def healthy(rig: Rig) -> Iterator[Outcome]:
     )
     samples = costs[0]
     yield Outcome(
-        "CPU while the app is healthy, default settings",
+        "CPU while the app is healthy, with what `inject` writes",
         "at most 1 millicore",
         f"{spread(samples)} millicores",
         median(samples) <= 1,
