@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <new>
 
 #include "base/error.hpp"
 #include "cli/command_line.hpp"
@@ -27,6 +28,9 @@ int main(int argc, char** argv) {
   } catch (const stillalive::InputError& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 2;
+  } catch (const std::bad_alloc&) {
+    std::fputs("out of memory; allow stillalive more, or give it a smaller input\n", stderr);
+    return 1;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;

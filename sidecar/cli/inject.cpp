@@ -20,9 +20,14 @@ struct File {
   yaml::Source source;
   manifest::Rewrite rewrite;
 
-  yaml::Source result() const {
-    return {source.name, manifest::edited(source.text, rewrite.edits, 0, source.text.size()), source.encoding,
-            source.byte_order_mark};
+  std::vector<std::string_view> result() const {
+    return manifest::edited_pieces(source.text, rewrite.edits, 0, source.text.size());
+  }
+
+  // In the encoding that it came in.
+  void write_result(const manifest::Sink& write) const {
+    if (source.byte_order_mark) write(yaml::encode(utf8_mark, source.encoding));
+    for (const auto piece : result()) write(yaml::encode(piece, source.encoding));
   }
 };
 
@@ -74,38 +79,38 @@ manifest::InjectOptions read_options(const Arguments& arguments) {
 }
 
 // One file comes out as it went in. Several make one stream of UTF-8.
-std::string join(const std::vector<File>& files) {
-  if (files.size() == 1) return yaml::encode(files.front().result());
-  std::string stream;
+void join(const std::vector<File>& files, const manifest::Sink& write) {
+  if (files.size() == 1) return files.front().write_result(write);
+  std::optional<char> last;
   for (const File& file : files) {
-    std::string text = file.result().text;
-    if (trim(text).starts_with('{') && trim(trim(text).substr(1)).starts_with('"'))
-      text = yaml::json_as_yaml(text);
-    if (!stream.empty() && !stream.ends_with('\n')) stream += '\n';
+    const auto pieces = file.result();
+    std::string start;
+    for (auto piece = pieces.begin(); piece != pieces.end() && trim(start).size() < 3; ++piece)
+      start += *piece;
+    const bool flow = trim(start).starts_with('{');
+    const bool json = flow && trim(trim(start).substr(1)).starts_with('"');
+    if (last && last != '\n') write("\n");
     // kubectl takes a stream that opens with a brace for JSON, which has no separators.
-    if (text.starts_with('%')) {
-      stream += stream.empty() ? "" : "...\n";
-    } else if (stream.empty() ? trim(text).starts_with('{') : !text.starts_with("---")) {
-      stream += text.find("\r\n") == text.npos ? "---\n" : "---\r\n";
+    if (start.starts_with('%')) {
+      write(last ? "...\n" : "");
+    } else if (last ? !start.starts_with("---") : flow) {
+      write(file.source.text.find("\r\n") == std::string::npos ? "---\n" : "---\r\n");
     }
-    stream += text;
+    for (const auto piece : pieces) write(json ? yaml::json_as_yaml(piece) : piece);
+    if (last || !pieces.empty()) last = pieces.empty() ? '\n' : pieces.back().back();
   }
-  return stream;
 }
 
-std::string diff(const std::vector<File>& files) {
-  std::string all;
-  for (const File& file : files) {
+void diff(std::vector<File> files, const manifest::Sink& write) {
+  for (File& file : files) {
     // patch needs the first line as it is in the file.
-    const std::string mark(file.source.byte_order_mark ? utf8_mark : "");
-    manifest::Edits edits = file.rewrite.edits;
-    for (auto& edit : edits) {
+    const std::string_view mark = file.source.byte_order_mark ? utf8_mark : "";
+    for (auto& edit : file.rewrite.edits) {
       edit.begin += mark.size();
       edit.end += mark.size();
     }
-    all += manifest::unified_diff(file.source.name, mark + file.source.text, edits);
+    manifest::write_diff(file.source.name, file.source.text.insert(0, mark), file.rewrite.edits, write);
   }
-  return all;
 }
 
 bool concerns_gke(const std::vector<File>& files) {
@@ -123,8 +128,9 @@ int inject(const Arguments& arguments) {
   const auto options = read_options(arguments);
   std::vector<File> files;
   auto missing = options.containers;
+  const size_t limit = options.remove ? manifest::largest_injected : manifest::largest_manifest;
   for (const auto& path : arguments.operands) {
-    File& file = files.emplace_back(path, yaml::decode(path, read_input(path, manifest::largest_manifest)));
+    File& file = files.emplace_back(path, yaml::decode(path, read_input(path, limit)));
     file.rewrite = manifest::rewrite(file.source, options);
     for (const auto& name : file.rewrite.containers) missing.erase(name);
   }
@@ -137,7 +143,7 @@ int inject(const Arguments& arguments) {
     for (const auto& note : file.rewrite.notes)
       fmt::print(stderr, "{}:{}: {}\n", file.source.name, note.line, note.text);
     if (arguments.has("--in-place") && !file.rewrite.edits.empty())
-      changed.push_back({file.path, yaml::encode(file.result())});
+      changed.push_back({file.path, [&file](const manifest::Sink& write) { file.write_result(write); }});
   }
   if (!options.remove && !options.observe && concerns_gke(files))
     fmt::print(stderr, "{}\n", manifest::gke_note);
@@ -148,10 +154,14 @@ int inject(const Arguments& arguments) {
     manifest::replace_files(changed);
     return 0;
   }
-  const std::string output = arguments.has("--diff") ? diff(files) : join(files);
-  if (std::fwrite(output.data(), 1, output.size(), stdout) != output.size() || std::fflush(stdout) != 0) {
-    throw InputError("standard output: cannot write it: " + error_text(errno));
-  }
+  const auto check = [](bool written) {
+    if (!written) throw InputError("standard output: cannot write it: " + error_text(errno));
+  };
+  const auto print = [&](std::string_view piece) {
+    check(std::fwrite(piece.data(), 1, piece.size(), stdout) == piece.size());
+  };
+  arguments.has("--diff") ? diff(std::move(files), print) : join(files, print);
+  check(std::fflush(stdout) == 0);
   return 0;
 }
 

@@ -4,7 +4,7 @@
 
 namespace stillalive::manifest {
 
-// What `diff -u` would print, or nothing if there are no edits.
-std::string unified_diff(std::string_view name, std::string_view text, const Edits& edits);
+// Writes what `diff -u` would print, or nothing if there are no edits.
+void write_diff(std::string_view name, std::string_view text, const Edits& edits, const Sink& write);
 
 }  // namespace stillalive::manifest

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,5 +19,12 @@ using Edits = std::vector<Edit>;
 
 // The bytes of `text` from `begin` to `end`, after edits that lie within them.
 std::string edited(std::string_view text, std::span<const Edit> edits, size_t begin, size_t end);
+
+// The same with no copy made. No piece is empty.
+std::vector<std::string_view> edited_pieces(std::string_view text, std::span<const Edit> edits, size_t begin,
+                                            size_t end);
+
+// Takes output piece by piece.
+using Sink = std::function<void(std::string_view)>;
 
 }  // namespace stillalive::manifest

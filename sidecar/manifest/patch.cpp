@@ -1,6 +1,6 @@
 #include "manifest/patch.hpp"
 
-#include <deque>
+#include <utility>
 
 #include "manifest/lines.hpp"
 
@@ -31,17 +31,31 @@ class Patcher {
  public:
   Patcher(std::string_view text, Layout layout) : text_(text), layout_(std::move(layout)) {}
 
-  Edits run(const Node& root, const Value& intended) && {
+  Edits run(const Node& root, const Value& intended) {
     patch_collection(root, intended, false);
-    return std::move(edits_);
+    return std::exchange(edits_, {});
+  }
+
+  Edits run_item(const Node& list, const Node& item, std::span<const Value> intended) {
+    intact_before_ = list.begin;
+    Collection collection{.flow = list.style == Style::flow, .keyed = false};
+    const Node& first = list.items.empty() ? item : *list.items.front();
+    collection.children.push_back({nullptr, &first, collection.flow ? first.begin : first_dash(list)});
+    Child child{nullptr, &item, collection.children.front().begin, true, &intended.front()};
+    if (!list.items.empty()) child.begin = collection.flow ? item.begin : skip_blank(list.items.back()->end);
+    for (const Value& value : intended.subspan(1)) child.followers.push_back(&value);
+    patch_child(collection, child);
+    splice(collection, &child, {}, nullptr);
+    return std::exchange(edits_, {});
   }
 
  private:
   // Whether a node can stay, with edits inside it at most.
   bool can_stay(const Node& node, const Value& intended) const {
     if (node.alias_of) {
+      if (node.alias_of->begin < intact_before_) return Value(node) == intended;
       const auto anchor = anchors_.find(node.alias_of->begin);
-      return anchor != anchors_.end() && *anchor->second == intended;
+      return anchor != anchors_.end() && anchor->second == intended.fingerprint();
     }
     if (node.items.empty() && node.entries.empty()) return Value(node) == intended;
     return node.kind == intended.kind && !intended.children.empty();
@@ -54,12 +68,12 @@ class Patcher {
       patch_collection(node, intended, in_flow);
       layout_.dash_indent = outer;
     }
-    if (node.anchored) anchors_[node.begin] = &intended;
+    if (node.anchored) anchors_[node.begin] = intended.fingerprint();
   }
 
   // Whether a node means what it did without any edit.
   bool is_intact(const Node& node) {
-    const Value& meaning = meanings_.emplace_back(node);
+    const Value meaning(node);
     if (!can_stay(node, meaning)) return false;
     const size_t count = edits_.size();
     patch_inside(node, meaning, false);
@@ -102,9 +116,7 @@ class Patcher {
 
   void match_items(const Node& node, const Value& intended, Collection& collection) const {
     std::map<const Node*, size_t> written;
-    size_t offset = node.begin;
-    while (text_[offset] == '&' || text_[offset] == '!')
-      offset = skip_blank(text_.find_first_of(" \t\r\n", offset));
+    size_t offset = collection.flow ? node.begin : first_dash(node);
     for (const Node* item : node.items) {
       written[item] = collection.children.size();
       collection.children.push_back({nullptr, item, collection.flow ? item->begin : skip_blank(offset)});
@@ -137,21 +149,29 @@ class Patcher {
       const auto gone =
           rest.first(static_cast<size_t>(std::ranges::find_if(rest, &Child::stays) - rest.begin()));
       const Child* right = gone.size() < rest.size() ? &rest[gone.size()] : nullptr;
-      const auto& added = left ? left->followers : collection.leaders;
-      if (!gone.empty() || !added.empty()) {
-        collection.flow ? splice_flow(collection, left, gone, added, right)
-                        : splice_block(collection, left, gone, added);
-      }
+      splice(collection, left, gone, right);
       if (!right) return;
-      if (right->key && right->key->anchored) is_intact(*right->key);
-      if (right->intended && can_stay(*right->node, *right->intended)) {
-        patch_inside(*right->node, *right->intended, collection.flow);
-      } else if (right->intended) {
-        replace(collection, *right);
-      }
+      patch_child(collection, *right);
       left = right;
       rest = rest.subspan(gone.size() + 1);
     }
+  }
+
+  void patch_child(const Collection& collection, const Child& child) {
+    if (child.key && child.key->anchored) is_intact(*child.key);
+    if (child.intended && can_stay(*child.node, *child.intended)) {
+      patch_inside(*child.node, *child.intended, collection.flow);
+    } else if (child.intended) {
+      replace(collection, child);
+    }
+  }
+
+  void splice(const Collection& collection, const Child* left, std::span<const Child> gone,
+              const Child* right) {
+    const auto& added = left ? left->followers : collection.leaders;
+    if (gone.empty() && added.empty()) return;
+    collection.flow ? splice_flow(collection, left, gone, added, right)
+                    : splice_block(collection, left, gone, added);
   }
 
   void replace(const Collection& collection, const Child& child) {
@@ -287,6 +307,13 @@ class Patcher {
     }
   }
 
+  size_t first_dash(const Node& sequence) const {
+    size_t offset = sequence.begin;
+    while (text_[offset] == '&' || text_[offset] == '!')
+      offset = skip_blank(text_.find_first_of(" \t\r\n", offset));
+    return skip_blank(offset);
+  }
+
   size_t skip_blank(size_t offset) const {
     while ((offset = text_.find_first_not_of(" \t\r\n", offset)) != text_.npos && text_[offset] == '#') {
       offset = next_break(text_, offset);
@@ -297,14 +324,32 @@ class Patcher {
   std::string_view text_;
   Layout layout_;
   Edits edits_;
-  std::map<size_t, const Value*> anchors_;  // those that survive so far, by offset, and what they will mean
-  std::deque<Value> meanings_;              // of nodes that `intended` has no place for
+  std::map<size_t, uint64_t> anchors_;  // those that survive so far, by offset, and what they will mean
+  size_t intact_before_ = 0;            // nothing in a List changes before its items
 };
 
 }  // namespace
 
 Edits patch(std::string_view text, const yaml::Node& root, const Value& intended, const Layout& layout) {
   return Patcher(text, layout).run(root, intended);
+}
+
+struct ListPatcher::State {
+  Patcher patcher;
+};
+
+ListPatcher::ListPatcher(std::string_view text, const Layout& layout)
+    : state_(std::make_unique<State>(State{Patcher(text, layout)})) {}
+
+ListPatcher::~ListPatcher() = default;
+
+Edits ListPatcher::patch_item(const yaml::Node& list, const yaml::Node& item,
+                              std::span<const Value> intended) {
+  return state_->patcher.run_item(list, item, intended);
+}
+
+Edits ListPatcher::patch_root(const yaml::Node& root, const Value& intended) {
+  return state_->patcher.run(root, intended);
 }
 
 }  // namespace stillalive::manifest

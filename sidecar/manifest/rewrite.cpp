@@ -13,18 +13,54 @@
 namespace stillalive::manifest {
 namespace {
 
-// JSON has no `---`, so a lone object that gains a Service goes into a List.
-constexpr std::string_view list_opening = R"({"apiVersion": "v1", "kind": "List", "items": [ )";
+// A long List, while its items pass.
+struct OpenList {
+  OpenList(std::string_view text, const Layout& layout) : patcher(text, layout) {}
+
+  ListPatcher patcher;
+  std::vector<uint64_t> intended;  // the fingerprint of each item
+  std::optional<Refusal> refusal;
+};
+
+uint64_t fingerprint_without_items(Value list) {
+  if (Value* items = list.find("items")) items->children.clear();
+  return list.fingerprint();
+}
+
+bool lie_in_order(std::span<const Edit> edits, size_t begin, size_t end) {
+  return std::ranges::all_of(edits, [&](const Edit& edit) {
+    return std::exchange(begin, edit.end) <= edit.begin && edit.begin <= edit.end && edit.end <= end;
+  });
+}
 
 class Rewriter {
  public:
-  Rewriter(const yaml::Source& source, const InjectOptions& options)
-      : source_(source), text_(source.text), options_(options) {}
+  Rewriter(const yaml::Source& source, const InjectOptions& options, size_t longest_whole_list)
+      : source_(source),
+        text_(source.text),
+        options_(options),
+        long_lists_(find_long_lists(source, longest_whole_list)) {}
 
   Rewrite run() && {
-    yaml::read(source_, manifest_limits, [&](const yaml::Node& root) {
-      if (is_of_interest(source_, root)) rewrite_document(root);
-    });
+    const auto use_root = [&](const yaml::Node& root) {
+      try {
+        if (is_of_interest(source_, root)) list_ ? finish_list(root, *list_) : rewrite_document(root);
+      } catch (const Refusal& refusal) {
+        result_.edits.resize(earlier_edits_);
+        result_.notes.resize(earlier_notes_);
+        result_.notes.push_back({refusal.line, "document left unchanged: " + refusal.reason});
+      }
+      list_.reset();
+      earlier_edits_ = result_.edits.size();
+      earlier_notes_ = result_.notes.size();
+    };
+    const auto use_item = [&](const yaml::Node& list, const yaml::Node& item) {
+      const auto found = long_lists_.find(list.begin);
+      if (found == long_lists_.end()) return false;
+      if (!list_) list_ = std::make_unique<OpenList>(text_, found->second);
+      return rewrite_item(list, item, *list_);
+    };
+    yaml::read(source_, manifest_limits, use_root, long_lists_.empty() ? yaml::UseItem() : use_item);
     return std::move(result_);
   }
 
@@ -60,18 +96,39 @@ class Rewriter {
     return objects;
   }
 
+  void add(const Edits& edits) { result_.edits.insert(result_.edits.end(), edits.begin(), edits.end()); }
+
   void rewrite_document(const yaml::Node& root) {
-    const size_t earlier_notes = result_.notes.size();
     std::vector<Value> objects = transform(Value(root));
     if (objects.empty()) return remove_document(root);
+    const Edits edits = edit_document(root, objects);
+    if (!edits.empty() && !reads_back(root, edits, objects)) fail_read_back(root);
+    add(edits);
+  }
+
+  // False for an item that is to go. That is left to finish_list, which knows its neighbours.
+  bool rewrite_item(const yaml::Node& items, const yaml::Node& item, OpenList& list) {
+    const std::vector<Value> objects = transform(Value(item));
+    if (objects.empty()) return false;
+    for (const Value& object : objects) list.intended.push_back(object.fingerprint());
     try {
-      const Edits edits = edit_document(root, objects);
-      if (!edits.empty()) verify(root, edits, objects);
-      result_.edits.insert(result_.edits.end(), edits.begin(), edits.end());
+      if (!list.refusal) add(list.patcher.patch_item(items, item, objects));
     } catch (const Refusal& refusal) {
-      result_.notes.resize(earlier_notes);
-      result_.notes.push_back({refusal.line, "document left unchanged: " + refusal.reason});
+      list.refusal = refusal;
     }
+    return true;
+  }
+
+  void finish_list(const yaml::Node& root, OpenList& list) {
+    if (list.refusal) throw Refusal(*list.refusal);
+    Value intended(root);
+    std::erase_if(intended.find("items")->children, [](const Value& item) { return !item.origin->folded; });
+    const auto middle = static_cast<ptrdiff_t>(result_.edits.size() - earlier_edits_);
+    add(list.patcher.patch_root(root, intended));
+    const auto edits = std::span(result_.edits).subspan(earlier_edits_);
+    std::ranges::inplace_merge(edits, edits.begin() + middle, {}, &Edit::begin);
+    if (!edits.empty() && !list_reads_back(root, edits, fingerprint_without_items(intended), list.intended))
+      fail_read_back(root);
   }
 
   // Leaves in `objects` the documents that the edits should give.
@@ -129,41 +186,67 @@ class Rewriter {
     result_.edits.push_back({begin, last_break(text_, root.end), ""});
   }
 
-  void verify(const yaml::Node& root, const Edits& edits, const std::vector<Value>& intended) const {
-    const size_t begin = line_start(text_, root.begin);
-    const size_t end = std::min(last_break(text_, root.end) + 1, text_.size());
-    size_t offset = begin, count = 0;
-    bool same = true;
-    for (const Edit& edit : edits) {
-      same &= offset <= edit.begin && edit.begin <= edit.end && edit.end <= end;
-      offset = edit.end;
-    }
-    const auto compare = [&](const yaml::Node& written) {
-      same &= count < intended.size() && Value(written) == intended[count];
-      ++count;
+  // The whole lines of a document.
+  std::pair<size_t, size_t> lines_of(const yaml::Node& root) const {
+    return {line_start(text_, root.begin), std::min(last_break(text_, root.end) + 1, text_.size())};
+  }
+
+  bool reads_back(const yaml::Node& root, const Edits& edits, const std::vector<Value>& intended) const try {
+    const auto [begin, end] = lines_of(root);
+    if (!lie_in_order(edits, begin, end)) return false;
+    std::vector<Value> written;
+    yaml::read({.text = edited(text_, edits, begin, end)}, manifest_limits,
+               [&](const yaml::Node& each) { written.emplace_back(each); });
+    return written == intended;
+  } catch (const InputError&) {
+    return false;
+  }
+
+  bool list_reads_back(const yaml::Node& root, std::span<const Edit> edits, uint64_t intended_root,
+                       const std::vector<uint64_t>& intended_items) const try {
+    const auto [begin, end] =
+        root.style == yaml::Style::flow ? std::pair<size_t, size_t>(root.begin, root.end) : lines_of(root);
+    if (!lie_in_order(edits, begin, end)) return false;
+    std::vector<uint64_t> roots, items;
+    const auto use_root = [&](const yaml::Node& each) {
+      roots.push_back(fingerprint_without_items(Value(each)));
     };
-    try {
-      if (same) yaml::read({.text = edited(text_, edits, begin, end)}, manifest_limits, compare);
-    } catch (const InputError&) {
-      same = false;
-    }
-    if (!same || count != intended.size()) {
-      throw Refusal{root.line,
-                    "once edited it would not read back as intended; write it in plainer YAML, or split it"};
-    }
+    const auto use_item = [&](const yaml::Node& list, const yaml::Node& item) {
+      if (list.items.empty()) items.clear();  // of a repeated key, the last counts
+      items.push_back(Value(item).fingerprint());
+      return true;
+    };
+    yaml::read(edited_pieces(text_, edits, begin, end), manifest_limits, use_root, use_item);
+    return roots == std::vector{intended_root} && items == intended_items;
+  } catch (const InputError&) {
+    return false;
+  }
+
+  [[noreturn]] void fail_read_back(const yaml::Node& root) const {
+    // What is added after a block scalar with no final line break would give it one.
+    const bool open_ended =
+        root.end == text_.size() && root.style == yaml::Style::block && !text_.ends_with('\n');
+    throw ReadBackError(
+        fmt::format("{}: inject's own error: once edited, this document would not read back as "
+                    "intended, so nothing was written; {}",
+                    yaml::place(source_, root),
+                    open_ended ? "end the file with a line break" : "write it in plainer YAML"));
   }
 
   const yaml::Source& source_;
   std::string_view text_;
   const InjectOptions& options_;
+  const std::map<uint32_t, Layout> long_lists_;
+  std::unique_ptr<OpenList> list_;
   Rewrite result_;
-  std::set<std::string> in_use_;  // the peers Services of sidecars that stay
+  size_t earlier_edits_ = 0, earlier_notes_ = 0;  // those of the documents before this one
+  std::set<std::string> in_use_;                  // the peers Services of sidecars that stay
 };
 
 }  // namespace
 
-Rewrite rewrite(const yaml::Source& source, const InjectOptions& options) {
-  return Rewriter(source, options).run();
+Rewrite rewrite(const yaml::Source& source, const InjectOptions& options, size_t longest_whole_list) {
+  return Rewriter(source, options, longest_whole_list).run();
 }
 
 }  // namespace stillalive::manifest

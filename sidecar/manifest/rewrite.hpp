@@ -1,7 +1,10 @@
 #pragma once
 
+#include <stdexcept>
+
 #include "manifest/edit.hpp"
 #include "manifest/injection.hpp"
+#include "manifest/long_lists.hpp"
 
 namespace stillalive::manifest {
 
@@ -11,8 +14,14 @@ struct Rewrite {
   std::set<std::string> containers;  // the names of all that the file's workloads have
 };
 
-// Runs inject over a file. Each document that it edits is read back and must mean what was intended, or else
-// it is left as it is. Throws InputError.
-Rewrite rewrite(const yaml::Source& source, const InjectOptions& options);
+// An edited document does not mean what was intended. The fault is inject's own, not its input's.
+struct ReadBackError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Runs inject over a file, and reads back each document that it edits. Throws InputError and ReadBackError.
+// The result is the same for any `longest_whole_list`.
+Rewrite rewrite(const yaml::Source& source, const InjectOptions& options,
+                size_t longest_whole_list = long_list);
 
 }  // namespace stillalive::manifest

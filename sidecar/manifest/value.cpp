@@ -130,6 +130,18 @@ bool Value::operator==(const Value& other) const {
   });
 }
 
+uint64_t Value::fingerprint() const {
+  const auto mix = [](uint64_t one, uint64_t other) {
+    const std::array pair{one, other};
+    return std::hash<std::string_view>{}({reinterpret_cast<const char*>(pair.data()), sizeof pair});
+  };
+  const std::hash<std::string> hash;
+  uint64_t sum = mix(hash(text), static_cast<uint64_t>(kind) * 2 + (literal ? 1 : 0)), index = 0;
+  for (const Value& child : children)
+    sum += mix(child.fingerprint(), kind == Kind::map ? hash(child.key) : ++index);
+  return sum;
+}
+
 bool may_be_literal(std::string_view text) {
   constexpr std::array<std::string_view, 13> words{"true", "false", "yes",  "no",    "on",    "off", "y",
                                                    "n",    "null",  ".inf", "-.inf", "+.inf", ".nan"};

@@ -11,6 +11,8 @@ namespace stillalive::manifest {
 using yaml::Kind;
 
 constexpr size_t largest_manifest = 64 << 20;
+// For lint and --remove, which must read what inject has made of the largest.
+constexpr size_t largest_injected = 8 * largest_manifest;
 constexpr yaml::Limits manifest_limits{.depth = 100, .nodes = 8'000'000, .expansion = 32'000'000};
 
 // Why something that is valid YAML cannot be understood or changed safely. The run goes on without it.
@@ -62,6 +64,8 @@ struct Value {
   explicit operator bool() const { return kind != Kind::null; }
   // The same meaning: the order of a map's keys does not count.
   bool operator==(const Value& other) const;
+  // A hash of the meaning, to compare with a value that is no longer held.
+  uint64_t fingerprint() const;
 };
 
 // Whether some reader of YAML 1.1 or 1.2 might take this, unquoted, for something other than text.

@@ -22,12 +22,24 @@ std::string_view advice(std::string_view problem) {
 
 }  // namespace
 
-Events::Events(const Source& source) : source_(source), input_(source.text) {
-  if (trim(input_).starts_with('{')) adapt_json();
+Events::Events(const Source& source)
+    : source_(source), json_(trim(source.text).starts_with('{')), input_(source.text) {
+  if (json_) adapt_json();
   if (!yaml_parser_initialize(&parser_)) throw std::bad_alloc();
   yaml_parser_set_encoding(&parser_, YAML_UTF8_ENCODING);
   yaml_parser_set_input_string(&parser_, reinterpret_cast<const unsigned char*>(input_.data()),
                                input_.size());
+}
+
+Events::Events(const Source& nothing, Pieces pieces)
+    : source_(nothing), pieces_(pieces), json_(!pieces.empty() && pieces.front().starts_with('{')) {
+  if (!yaml_parser_initialize(&parser_)) throw std::bad_alloc();
+  yaml_parser_set_encoding(&parser_, YAML_UTF8_ENCODING);
+  const auto fill = [](void* self, unsigned char* buffer, size_t size, size_t* count) {
+    *count = static_cast<Events*>(self)->take({buffer, size});
+    return 1;
+  };
+  yaml_parser_set_input(&parser_, fill, this);
 }
 
 Events::~Events() {
@@ -38,23 +50,44 @@ Events::~Events() {
 // JSON allows two things that libyaml does not: tabs around the document, and escaped surrogate pairs.
 void Events::adapt_json() {
   const auto body = trim(input_);
-  adapted_.assign(input_.data(), body.data());
-  std::ranges::replace(adapted_, '\t', ' ');
-  for (auto rest = body; !rest.empty();) {
-    size_t length = rest.starts_with("\\\\") ? 2 : 1;
-    if (const auto code = surrogate_escape(rest)) {
+  std::string before(input_.data(), body.data());
+  std::string after(input_.substr(before.size() + body.size()));
+  if ((before + after).find('\t') == std::string::npos && body.find("\\u") == body.npos) return;
+  std::ranges::replace(before, '\t', ' ');
+  std::ranges::replace(after, '\t', ' ');
+  adapted_.reserve(input_.size());
+  adapted_ += before;
+  append_adapted(body);
+  input_ = adapted_ += after;
+}
+
+void Events::append_adapted(std::string_view json) {
+  while (!json.empty()) {
+    size_t length = json.starts_with("\\\\") ? 2 : 1;
+    if (const auto code = surrogate_escape(json)) {
       adapted_ += fmt::format("\\U{:08X}", static_cast<uint32_t>(*code));
       shortened_.push_back(adapted_.size());
       length = 12;
     } else {
-      adapted_ += rest.substr(0, length);
+      adapted_ += json.substr(0, length);
     }
-    rest.remove_prefix(length);
+    json.remove_prefix(length);
   }
-  for (const char space : input_.substr(static_cast<size_t>(body.data() - input_.data()) + body.size())) {
-    adapted_ += space == '\t' ? ' ' : space;
+}
+
+size_t Events::take(std::span<unsigned char> buffer) {
+  for (; piece_.empty() && !pieces_.empty(); pieces_ = pieces_.subspan(1)) {
+    piece_ = pieces_.front();
+    if (!json_ || piece_.find("\\u") == piece_.npos) continue;
+    adapted_.clear();
+    shortened_.clear();
+    append_adapted(piece_);
+    piece_ = adapted_;
   }
-  input_ = adapted_;
+  const auto part = piece_.substr(0, buffer.size());
+  std::ranges::copy(part, buffer.begin());
+  piece_.remove_prefix(part.size());
+  return part.size();
 }
 
 void Events::advance() {
@@ -111,7 +144,7 @@ void Events::explain_error() {
   constexpr std::string_view comment = "JSON has no comments; remove it";
   for (const std::string opening : {"//", "/*"}) {
     if (trim(source_.text).starts_with(opening)) fail_at(source_, source_.text.find(opening), comment);
-    if (!adapted_.empty()) refuse(opening + ' ', line_before, at, comment);
+    if (json_) refuse(opening + ' ', line_before, at, comment);
   }
   if (source_.text[at] == '\t') fail_at(source_, at, "a tab; indent YAML with spaces");
   if (at == source_.text.size() && context.find("flow") != std::string_view::npos) {

@@ -12,6 +12,8 @@ namespace stillalive::yaml {
 class Events {
  public:
   explicit Events(const Source& source);
+  // With these, every offset is 0 and an error has no place.
+  Events(const Source& nothing, Pieces pieces);
   Events(const Events&) = delete;
   Events& operator=(const Events&) = delete;
   ~Events();
@@ -28,10 +30,15 @@ class Events {
 
  private:
   void adapt_json();
+  void append_adapted(std::string_view json);
+  size_t take(std::span<unsigned char> buffer);
   void refuse(std::string_view part, size_t from, size_t to, std::string_view message) const;
   [[noreturn]] void explain_error();
 
   const Source& source_;
+  Pieces pieces_;           // those still to come
+  std::string_view piece_;  // what is left of the present one
+  bool json_;
   std::string adapted_;            // what libyaml reads instead, if it cannot read the text itself
   std::vector<size_t> shortened_;  // where in adapted_ each escape that lost two bytes ends
   std::string_view input_;

@@ -2,6 +2,9 @@
 
 #include <deque>
 #include <map>
+#include <memory>
+#include <set>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/format.hpp"
@@ -20,18 +23,28 @@ struct Tree {
   size_t height = 1;
 };
 
+// The nodes of one item, or those of the rest of a document.
+using Arena = std::shared_ptr<std::deque<Node>>;
+
+struct Anchor {
+  Tree tree;
+  Arena arena;
+};
+
 class Reader {
  public:
-  Reader(const Source& source, const Limits& limits) : source_(source), limits_(limits), events_(source) {}
+  Reader(const Source& source, Pieces pieces, Events& events, const Limits& limits, const UseItem& use_item)
+      : source_(source), unscanned_(pieces), events_(events), limits_(limits), use_item_(use_item) {}
 
-  void read(const std::function<void(const Node&)>& use) {
+  void read(const UseRoot& use) {
     events_.advance();
     while (next_is_not(YAML_STREAM_END_EVENT)) {
       events_.advance();
       const Node& root = *read_node(1).node;
       events_.advance();
       use(root);
-      nodes_.clear();
+      nodes_->clear();
+      lasting_.clear();
       anchors_.clear();
       count_ = 0;
     }
@@ -43,9 +56,9 @@ class Reader {
     return events_.current().type != type;
   }
 
-  Tree read_node(size_t depth) {
+  Tree read_node(size_t depth, bool by_item = false) {
     const auto& event = events_.current();
-    Node& node = nodes_.emplace_back();
+    Node& node = nodes_->emplace_back();
     node.line = static_cast<uint32_t>(event.start_mark.line + 1);
     node.column = static_cast<uint32_t>(event.start_mark.column + 1);
     node.begin = events_.offset(event.start_mark);
@@ -71,7 +84,13 @@ class Reader {
       take_properties(event.data.sequence_start);
       node.kind = Kind::sequence;
       node.style = event.data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE ? Style::flow : Style::block;
-      while (next_is_not(YAML_SEQUENCE_END_EVENT)) node.items.push_back(read_child(node, tree, depth));
+      while (next_is_not(YAML_SEQUENCE_END_EVENT)) {
+        if (by_item && !node.anchored) {
+          read_item(node, tree, depth);
+        } else {
+          node.items.push_back(read_child(node, tree, depth));
+        }
+      }
     } else {
       take_properties(event.data.mapping_start);
       node.kind = Kind::map;
@@ -79,12 +98,49 @@ class Reader {
       read_entries(node, tree, depth);
     }
     if (node.style == Style::flow) node.end = events_.offset(event.end_mark);
-    if (node.anchored) anchors_[anchor] = tree;
+    if (node.anchored) {
+      anchors_[anchor] = {tree, nodes_};
+      new_anchors_.push_back(anchor);
+    }
     return tree;
   }
 
-  const Node* read_child(Node& parent, Tree& tree, size_t depth) {
-    const Tree child = read_node(depth + 1);
+  void read_item(Node& list, Tree& tree, size_t depth) {
+    const Arena document = std::exchange(nodes_, std::make_shared<std::deque<Node>>());
+    const size_t count = count_;
+    new_anchors_.clear();
+    const Node& item = *read_child(list, tree, depth);
+    const Arena own = std::exchange(nodes_, document);
+    if (!use_item_(list, item)) {
+      lasting_.insert(own);
+      return list.items.push_back(&item);
+    }
+    if (list.items.empty() || !list.items.back()->folded) {
+      run_ = &nodes_->emplace_back(Node{.kind = Kind::scalar, .folded = true, .begin = item.begin});
+      list.items.push_back(run_);
+    }
+    run_->end = item.end;
+    for (const auto& name : new_anchors_) {
+      if (!may_be_aliased(name)) anchors_.erase(name);
+    }
+    if (own.use_count() == 1) count_ = count;
+  }
+
+  // Whether `*name` stands in the text more often than it has been read. A comment can only add to that.
+  bool may_be_aliased(const std::string& name) {
+    constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
+    for (std::string_view rest : std::exchange(unscanned_, {})) {
+      for (size_t star = 0; (star = rest.find('*')) != rest.npos;) {
+        rest.remove_prefix(star + 1);
+        ++aliases_left_[std::string(rest.substr(0, rest.find_first_not_of(letters)))];
+      }
+    }
+    const auto found = aliases_left_.find(name);
+    return found != aliases_left_.end() && found->second > 0;
+  }
+
+  const Node* read_child(Node& parent, Tree& tree, size_t depth, bool by_item = false) {
+    const Tree child = read_node(depth + 1, by_item);
     tree.count += child.count;
     tree.weight += child.weight;
     tree.height = std::max(tree.height, child.height + 1);
@@ -97,7 +153,9 @@ class Reader {
     if (found == anchors_.end()) {
       fail(source_, node, "an alias with no anchor before it; quote a value that begins with *");
     }
-    const auto& [target, count, weight, height] = found->second;
+    const auto& [target, count, weight, height] = found->second.tree;
+    --aliases_left_[found->first];
+    if (found->second.arena != nodes_) lasting_.insert(found->second.arena);
     check_depth(node, depth + height - 1);
     expansion_ += weight;
     count_ += count - 1;
@@ -140,7 +198,7 @@ class Reader {
         fail(source_, *key, "a key must be text; quote a value that begins with { or [");
       }
       events_.advance();
-      const Node* value = read_child(node, tree, depth);
+      const Node* value = read_child(node, tree, depth, use_item_ && depth == 1 && key->text == "items");
       if (key->text == "<<" && key->style == Style::plain) {
         node.merges.push_back({key, value});
       } else {
@@ -174,18 +232,32 @@ class Reader {
   }
 
   const Source& source_;
+  Pieces unscanned_;  // the whole text, until aliases_left_ is first needed
+  Events& events_;
   const Limits& limits_;
-  Events events_;
-  std::deque<Node> nodes_;  // of the present document
-  std::map<std::string, Tree> anchors_;
+  const UseItem& use_item_;
+  Arena nodes_ = std::make_shared<std::deque<Node>>();  // of the present item or document
+  std::set<Arena> lasting_;  // of items that are kept, or that an alias reaches into
+  Node* run_ = nullptr;      // the latest folded node
+  std::map<std::string, Anchor> anchors_;
+  std::vector<std::string> new_anchors_;  // of the present item
+  std::map<std::string, int64_t> aliases_left_;
   size_t count_ = 0;
   size_t expansion_ = 0;
 };
 
 }  // namespace
 
-void read(const Source& source, const Limits& limits, const std::function<void(const Node&)>& use) {
-  Reader(source, limits).read(use);
+void read(const Source& source, const Limits& limits, const UseRoot& use, const UseItem& use_item) {
+  const std::string_view whole = source.text;
+  Events events(source);
+  Reader(source, {&whole, 1}, events, limits, use_item).read(use);
+}
+
+void read(Pieces pieces, const Limits& limits, const UseRoot& use, const UseItem& use_item) {
+  const Source nothing;
+  Events events(nothing, pieces);
+  Reader(nothing, pieces, events, limits, use_item).read(use);
 }
 
 std::string place(const Source& source, const Node& node) {

@@ -13,9 +13,18 @@ struct Limits {
   size_t expansion;  // that all the aliases of a file stand for: one for each node, and the bytes of its text
 };
 
+// Called with each item of the sequence under a root's `items`, as soon as that item is read; `list` holds
+// those before it. If it returns true, the reader forgets the item: in `list`, one folded node then stands
+// for each run of such items, and they do not count against Limits::nodes.
+using UseItem = std::function<bool(const Node& list, const Node& item)>;
+using UseRoot = std::function<void(const Node& root)>;
+
 // Reads YAML or JSON, and calls `use` with the root of each document; its nodes last until `use` returns.
 // Throws InputError "file:line:column: cause; what to write", which never quotes the file: it may be secret.
-void read(const Source& source, const Limits& limits, const std::function<void(const Node&)>& use);
+void read(const Source& source, const Limits& limits, const UseRoot& use, const UseItem& use_item = {});
+
+// The same, but neither nodes nor errors have a place.
+void read(Pieces pieces, const Limits& limits, const UseRoot& use, const UseItem& use_item);
 
 // "file:line:column"
 std::string place(const Source& source, const Node& node);

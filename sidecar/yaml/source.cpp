@@ -61,11 +61,14 @@ Source decode(std::string_view path, std::string bytes) {
 }
 
 std::string encode(const Source& source) {
-  std::string text = std::string(source.byte_order_mark ? utf8_mark : "") + source.text;
-  if (source.encoding == Encoding::utf8) return text;
+  return encode(std::string(source.byte_order_mark ? utf8_mark : "") + source.text, source.encoding);
+}
+
+std::string encode(std::string_view text, Encoding encoding) {
+  if (encoding == Encoding::utf8) return std::string(text);
   std::string bytes;
   const auto append_unit = [&](char32_t unit) {
-    const bool big = source.encoding == Encoding::utf16_big;
+    const bool big = encoding == Encoding::utf16_big;
     bytes += static_cast<char>(big ? unit >> 8 : unit);
     bytes += static_cast<char>(big ? unit : unit >> 8);
   };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -15,11 +16,16 @@ struct Source {
   bool byte_order_mark = false;
 };
 
+// UTF-8 text that is never put together, because it may be large. No piece ends inside a scalar or a name.
+using Pieces = std::span<const std::string_view>;
+
 // `path` only names the file; "-" is standard input. Throws InputError unless it is UTF-8 or UTF-16.
 Source decode(std::string_view path, std::string bytes);
 
 // The inverse of decode.
 std::string encode(const Source& source);
+// A piece of text, with no byte-order mark.
+std::string encode(std::string_view text, Encoding encoding);
 
 // JSON without the escapes that readers of YAML, kubectl's among them, may refuse.
 std::string json_as_yaml(std::string_view json);

@@ -190,8 +190,12 @@ bool database_url(std::string_view input) {
 }
 
 yaml::Source injected(yaml::Source source, const manifest::InjectOptions& options) {
-  source.text =
-      manifest::edited(source.text, manifest::rewrite(source, options).edits, 0, source.text.size());
+  try {
+    source.text =
+        manifest::edited(source.text, manifest::rewrite(source, options).edits, 0, source.text.size());
+  } catch (const manifest::ReadBackError& error) {
+    throw InputError(error.what());  // a refusal too, as rare syntax may defeat an edit
+  }
   return source;
 }
 

@@ -482,10 +482,6 @@ TEST_CASE("what cannot be done safely is left unchanged, with the reason") {
       {pod(live, "os: {name: windows}"), "only on Linux"},
       {pod(live, "initContainers: [{name: s, image: stillalive, args: [run]}]"), "did not write"},
       {pod(live, "initContainers: none"), "not a list"},
-      {fmt::format("kind: Pod\nspec:\n  containers:\n  - name: app\n    {}\nmetadata:\n  note: |\n    no "
-                   "final line break",
-                   live),
-       "would not read back"},
   }));
   const Outcome outcome = run(text);
   CHECK(outcome.text == text);

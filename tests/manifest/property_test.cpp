@@ -168,6 +168,9 @@ TEST_CASE("inject is idempotent, keeps every comment and lints clean, and remove
   if (!options.observe) REQUIRE(findings(injected).empty());
 
   const std::string removed = undo(injected);
+  // A List comes out the same when it is taken item by item.
+  REQUIRE(run(original, options, 0).text == injected);
+  REQUIRE(run(injected, {.remove = true}, 0).text == removed);
   REQUIRE(documents(removed) == documents(original));
   for (size_t i = 0; i < generator.comments(); ++i)
     REQUIRE_THAT(removed, Catch::Contains(fmt::format("# note{};", i)));

@@ -16,9 +16,10 @@ struct Outcome {
   std::string notes;
 };
 
-inline Outcome run(const std::string& text, const InjectOptions& options = {}) {
+inline Outcome run(const std::string& text, const InjectOptions& options = {},
+                   size_t longest_whole_list = long_list) {
   const auto source = yaml::decode("f", text);
-  const Rewrite result = rewrite(source, options);
+  const Rewrite result = rewrite(source, options, longest_whole_list);
   Outcome outcome{edited(source.text, result.edits, 0, source.text.size()), ""};
   for (const Note& note : result.notes) outcome.notes += std::to_string(note.line) + ": " + note.text + "\n";
   return outcome;
