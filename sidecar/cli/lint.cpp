@@ -1,5 +1,7 @@
 #include "manifest/lint.hpp"
 
+#include <utility>
+
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/format.hpp"
@@ -9,13 +11,18 @@
 namespace stillalive {
 namespace {
 
+struct LintedFile {
+  std::string path, name;
+  std::vector<manifest::Finding> findings;
+};
+
 std::string as_json(const std::string& file, const manifest::Finding& finding) {
   using manifest::Value;
   Value object;
   object.set("file", Value::string(file));
   object.set("line", Value::number(finding.line));
   object.set("rule", Value::string(name_of(finding.rule)));
-  object.set("severity", Value::string(severity_of(finding.rule)));
+  object.set("severity", Value::string(name_of(finding.severity)));
   object.set("message", Value::string(finding.message));
   return write_flow(object, {.json = true});
 }
@@ -24,20 +31,26 @@ int lint(const Arguments& arguments) {
   const std::string format = arguments.value("--format").value_or("text");
   if (format != "text" && format != "json")
     throw InputError("--format: not one of its choices; write text or json");
-  std::string report;
+  // A bad file stops the run before anything is printed.
+  std::vector<LintedFile> files;
   for (const auto& path : arguments.operands) {
-    const auto source = yaml::decode(path, read_input(path, manifest::largest_manifest));
-    for (const auto& finding : manifest::lint(source)) {
+    const auto source = yaml::decode(path, read_input(path, manifest::largest_injected));
+    files.push_back({path, source.name, manifest::lint(source)});
+  }
+  bool first = true, failed = false;
+  for (const auto& [path, name, findings] : files) {
+    for (const auto& finding : findings) {
+      failed |= finding.severity != manifest::Severity::note;
       if (format == "json") {
-        report += (report.empty() ? "\n  " : ",\n  ") + as_json(path, finding);
+        fmt::print("{}\n  {}", std::exchange(first, false) ? '[' : ',', as_json(path, finding));
       } else {
-        report += fmt::format("{}:{}: {}: {} [{}]\n", source.name, finding.line, severity_of(finding.rule),
-                              finding.message, name_of(finding.rule));
+        fmt::print("{}:{}: {}: {} [{}]\n", name, finding.line, name_of(finding.severity), finding.message,
+                   name_of(finding.rule));
       }
     }
   }
-  fmt::print("{}", format == "json" ? fmt::format("[{}{}]\n", report, report.empty() ? "" : "\n") : report);
-  return report.empty() ? 0 : 1;
+  if (format == "json") fmt::print("{}]\n", first ? '[' : '\n');
+  return failed ? 1 : 0;
 }
 
 }  // namespace

@@ -2,62 +2,107 @@
 
 #include <utility>
 
+#include "base/error.hpp"
 #include "base/format.hpp"
 #include "base/text.hpp"
+#include "manifest/injection.hpp"
 #include "manifest/lint_wiring.hpp"
+#include "manifest/long_lists.hpp"
 
 namespace stillalive::manifest {
 namespace {
 
 constexpr std::string_view ignore_annotation = "stillalive/lint-ignore";
 
-// In the order of Rule. Those from unknown-port to miswired break the pod for certain.
+// In the order of Rule.
 constexpr auto rule_names = std::to_array<std::string_view>(
     {"shared-route", "short-timeout", "liveness-before-readiness", "tcp-liveness", "no-startup-allowance",
-     "unknown-port", "invalid-probe", "miswired", "unknown-rule"});
+     "unknown-port", "invalid-probe", "miswired", "unknown-rule", "no-give-up-after"});
 
 // A probe that tolerates failure for this long leaves room to start without saying so.
 constexpr int64_t ample_seconds = 120;
 
-void check_liveness(const Value& container, const Probes& probes, std::vector<Finding>& findings) {
-  const auto& [startup, readiness, liveness] = probes;
-  const uint32_t line = liveness->written.line;
-  const auto report = [&](uint32_t at, Rule rule, std::string_view message) {
-    findings.push_back({at, rule, about(container, message)});
+// The containers whose liveness probe inject would take over. Only inject knows all that it leaves alone.
+std::set<std::string> injectable(const yaml::Source& source, const Workload& workload) {
+  std::set<std::string> names;
+  Value copy = workload.object;
+  try {
+    auto trial = as_workload(source, copy);
+    if (!trial) return names;
+    inject(source, *trial, {});
+    const auto& before = workload.spec()["containers"].items();
+    for (const Value& after : trial->spec()["containers"].items()) {
+      const auto is_changed = [&](const Value& each) {
+        return each["name"] == after["name"] && each["livenessProbe"] != after["livenessProbe"];
+      };
+      if (std::ranges::any_of(before, is_changed)) names.insert(after["name"].text);
+    }
+  } catch (const InputError&) {
+    return {};
+  }
+  return names;
+}
+
+// A window can be counted in periods, or from the first failure to the last. Call it shorter only if both
+// agree.
+bool acts_sooner(const Probe& one, const Probe& other) {
+  const auto first_to_last = [](const Probe& probe) {
+    return std::max(probe.period, probe.timeout) * (probe.failures - 1) + probe.timeout;
   };
-  if (readiness && liveness->same_route(*readiness)) {
-    report(line, Rule::shared_route,
+  return one.period * one.failures < other.period * other.failures &&
+         first_to_last(one) < first_to_last(other);
+}
+
+void check_liveness(const Value& container, const Probe& liveness, const Probes& probes, bool can_inject,
+                    std::vector<Finding>& findings) {
+  const auto& readiness = probes.readiness;
+  const uint32_t line = liveness.written.line;
+  const auto report = [&](uint32_t at, Rule rule, bool dangerous, std::string_view message) {
+    findings.push_back({at, rule, dangerous ? Severity::warning : Severity::note, about(container, message)});
+  };
+  const std::string or_inject = can_inject ? ", or run stillalive inject" : "";
+  const bool tcp = liveness.handler == Handler::tcp;
+  const bool shared = readiness && !tcp && liveness.same_route(*readiness);
+  const bool hasty = !tcp && liveness.timeout == 1;
+  // Each of the two is common and often harmless. Together they turn load into restarts.
+  if (shared) {
+    report(line, Rule::shared_route, hasty,
            "liveness and readiness ask the same route, so whatever makes the pod unready also kills it; give "
-           "liveness a route with no dependencies, or run stillalive inject");
+           "liveness a route with no dependencies" +
+               or_inject);
   }
-  if (liveness->timeout == 1) {
-    const Value& written = liveness->written["timeoutSeconds"];
-    report(written ? written.line : line, Rule::short_timeout,
-           fmt::format("the liveness timeout is 1 s{}, which a busy app misses; write a longer "
-                       "timeoutSeconds, or run stillalive inject",
-                       written ? "" : " by default"));
+  if (hasty) {
+    const Value& written = liveness.written["timeoutSeconds"];
+    report(
+        written ? written.line : line, Rule::short_timeout, shared,
+        fmt::format("the liveness timeout is 1 s{}, which a busy app misses; write a longer timeoutSeconds{}",
+                    written ? "" : " by default", or_inject));
   }
-  if (readiness && liveness->window() <= readiness->window()) {
-    report(line, Rule::liveness_before_readiness,
+  if (readiness && acts_sooner(liveness, *readiness)) {
+    report(line, Rule::liveness_before_readiness, shared,
            fmt::format("liveness kills after {} s of failures and readiness drains after {} s, so draining "
                        "cannot save the pod; raise the liveness failureThreshold",
-                       liveness->window(), readiness->window()));
+                       liveness.period * liveness.failures, readiness->period * readiness->failures));
   }
-  if (liveness->handler == Handler::tcp) {
-    report(liveness->action().line, Rule::tcp_liveness,
+  if (tcp) {
+    const bool has_route =
+        readiness && (readiness->handler == Handler::http || readiness->handler == Handler::grpc);
+    report(liveness.action().line, Rule::tcp_liveness, true,
            "the kernel accepts connections for a hung app, and a busy app's full queue refuses them, so "
-           "tcpSocket is wrong both ways; run stillalive inject");
+           "tcpSocket is wrong both ways; ask a route that the app answers" +
+               or_inject + (can_inject && has_route ? " --add-liveness" : ""));
   }
-  if (!startup && liveness->delay == 0 && liveness->window() < ample_seconds) {
-    report(line, Rule::no_startup_allowance,
+  if (!probes.startup && liveness.delay == 0 && liveness.period * liveness.failures < ample_seconds) {
+    report(line, Rule::no_startup_allowance, false,
            fmt::format(
                "an app that takes more than {} s to start is killed, again and again; add a startupProbe",
-               liveness->window() - liveness->period));
+               liveness.period * (liveness.failures - 1)));
   }
 }
 
-void check_pod(const Workload& workload, std::vector<Finding>& findings) {
+void check_pod(const yaml::Source& source, const Workload& workload, std::vector<Finding>& findings) {
   WiringCheck wiring(workload, findings);
+  std::optional<std::set<std::string>> can_inject;
   bool readable = true;
   for (const Value* container : workload.containers()) {
     try {
@@ -66,7 +111,7 @@ void check_pod(const Workload& workload, std::vector<Finding>& findings) {
         if (!*probe || !(*probe)->has_unknown_port()) continue;
         const Value& port = (*probe)->action()["port"];
         findings.push_back(
-            {port.line, Rule::unknown_port,
+            {port.line, Rule::unknown_port, Severity::error,
              about(*container,
                    fmt::format(
                        "{} asks the port \"{}\", but this container has none of that name; write the number",
@@ -74,9 +119,12 @@ void check_pod(const Workload& workload, std::vector<Finding>& findings) {
       }
       if (wiring.is_sidecar(*container)) continue;
       wiring.check_app(*container, probes);
-      if (probes.liveness && !wiring.asked_by(*probes.liveness)) check_liveness(*container, probes, findings);
+      if (!probes.liveness || wiring.asked_by(*probes.liveness)) continue;
+      if (!can_inject) can_inject = injectable(source, workload);
+      check_liveness(*container, *probes.liveness, probes, can_inject->contains((*container)["name"].text),
+                     findings);
     } catch (const Refusal& refusal) {
-      findings.push_back({refusal.line, Rule::invalid_probe,
+      findings.push_back({refusal.line, Rule::invalid_probe, Severity::error,
                           about(*container, refusal.reason + "; Kubernetes rejects it as it is")});
       readable = false;
     }
@@ -95,7 +143,7 @@ void silence(const Value& annotation, std::vector<Finding>& findings) {
                     [&](const Finding& finding) { return name == "all" || name_of(finding.rule) == name; });
     } else if (!name.empty() && !std::exchange(reported, true)) {
       const auto meant = closest(name, {rule_names.begin(), rule_names.end()});
-      findings.push_back({annotation.line, Rule::unknown_rule,
+      findings.push_back({annotation.line, Rule::unknown_rule, Severity::warning,
                           fmt::format("{} names no rule \"{}\"; write {}", ignore_annotation, printable(name),
                                       meant.value_or("a rule's name, or all"))});
     }
@@ -110,7 +158,7 @@ void check_object(const yaml::Source& source, Value& object, std::vector<Finding
   if (!workload) return;
   std::vector<Finding> findings;
   try {
-    check_pod(*workload, findings);
+    check_pod(source, *workload, findings);
   } catch (const Refusal& refusal) {
     yaml::fail(source, *workload->spec().origin, refusal.reason + "; split it");
   }
@@ -120,24 +168,33 @@ void check_object(const yaml::Source& source, Value& object, std::vector<Finding
   std::multimap<uint32_t, const Finding*> by_line;
   for (const Finding& finding : findings) by_line.emplace(finding.line, &finding);
   for (const auto& [line, finding] : by_line)
-    all.push_back({line, finding->rule, workload->title() + ", " + finding->message});
+    all.push_back({line, finding->rule, finding->severity, workload->title() + ", " + finding->message});
 }
 
 }  // namespace
 
 std::string_view name_of(Rule rule) { return rule_names.at(static_cast<size_t>(rule)); }
 
-std::string_view severity_of(Rule rule) {
-  return rule >= Rule::unknown_port && rule <= Rule::miswired ? "error" : "warning";
+std::string_view name_of(Severity severity) {
+  return std::to_array<std::string_view>({"note", "warning", "error"}).at(static_cast<size_t>(severity));
 }
 
 std::vector<Finding> lint(const yaml::Source& source) {
   std::vector<Finding> findings;
-  yaml::read(source, manifest_limits, [&](const yaml::Node& root) {
-    if (!is_of_interest(source, root)) return;
-    Value object(root);
+  const auto check = [&](const yaml::Node& node) {
+    Value object(node);
     check_object(source, object, findings);
-  });
+  };
+  const auto long_lists = find_long_lists(source);
+  const auto use_root = [&](const yaml::Node& root) {
+    if (is_of_interest(source, root)) check(root);
+  };
+  const auto use_item = [&](const yaml::Node& list, const yaml::Node& item) {
+    if (!long_lists.contains(list.begin)) return false;
+    check(item);
+    return true;
+  };
+  yaml::read(source, manifest_limits, use_root, long_lists.empty() ? yaml::UseItem() : use_item);
   return findings;
 }
 

@@ -14,14 +14,22 @@ enum class Rule {
   invalid_probe,
   miswired,
   unknown_rule,
+  no_give_up_after,
+};
+
+enum class Severity {
+  note,     // harmless in many apps, and lint cannot tell in which; it fails no build
+  warning,  // load or a hang will bring it out
+  error,    // the pod is broken already
 };
 
 std::string_view name_of(Rule rule);
-std::string_view severity_of(Rule rule);
+std::string_view name_of(Severity severity);
 
 struct Finding {
   uint32_t line;
   Rule rule;
+  Severity severity;
   std::string message;  // the cause, then the fix
 };
 

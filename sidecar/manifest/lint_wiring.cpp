@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "manifest/component.hpp"
+#include "manifest/record.hpp"
 
 namespace stillalive::manifest {
 namespace {
@@ -44,7 +45,7 @@ const Sidecar* WiringCheck::asked_by(const Probe& probe) const {
 }
 
 void WiringCheck::report(const Value& container, uint32_t line, std::string_view message) {
-  findings_.push_back({line, Rule::miswired, about(container, message)});
+  findings_.push_back({line, Rule::miswired, Severity::error, about(container, message)});
 }
 
 void WiringCheck::check_route(const Value& container, const Probe& probe, std::string_view route) {
@@ -88,10 +89,10 @@ void WiringCheck::check_app(const Value& container, const Probes& probes) {
     if (apps_.emplace(sidecar, &container).first->second != &container) {
       report(container, line, "its probe asks a sidecar that another container asks too; give each its own");
     }
-    if (each == &liveness && probe.window() - probe.period < 10) {
+    if (each == &liveness && probe.period * (probe.failures - 1) < 10) {
       report(container, line,
-             "livenessProbe can kill the app while the sidecar restarts; write periodSeconds: 5 and "
-             "failureThreshold: 4");
+             "livenessProbe can kill the app while the sidecar restarts; let it fail for 45 s, as with "
+             "periodSeconds: 5 and failureThreshold: 10");
     }
     const std::string budget = sidecar->setting("readiness.budget");
     if (each == &readiness && sidecar->problem.empty() && !budget.empty() &&
@@ -101,6 +102,19 @@ void WiringCheck::check_app(const Value& container, const Probes& probes) {
              "timeoutSeconds");
     }
   }
+}
+
+void WiringCheck::check_bound(const Sidecar& sidecar) {
+  if (sidecar.partial || !sidecar.problem.empty() || sidecar.settings.contains("liveness.give_up_after"))
+    return;
+  const bool injected = static_cast<bool>(workload_.pod["metadata"]["annotations"][record_annotation]);
+  findings_.push_back(
+      {sidecar.container->line, Rule::no_give_up_after, Severity::note,
+       about(*sidecar.container,
+             fmt::format(
+                 "with no liveness.give_up_after, a hung app whose sockets look alive is never restarted; {}",
+                 injected ? "run stillalive inject --remove, then inject again"
+                          : "write --liveness.give-up-after=10m"))});
 }
 
 void WiringCheck::check_sidecars() {
@@ -134,6 +148,7 @@ void WiringCheck::check_sidecars() {
       complain_if(other != &container && (listens || std::ranges::count(tcp_ports(*other), sidecar.port) > 0),
                   "another container of the pod has the same port; write another in listen");
     }
+    check_bound(sidecar);
     const Probes own = read_probes(container);
     for (const auto* probe : {&own.startup, &own.readiness, &own.liveness}) {
       if (!*probe || !(*probe)->port) continue;

@@ -23,6 +23,7 @@ class WiringCheck {
  private:
   bool is_meant_for_sidecar(const Value& container, const Probe& probe) const;
   void check_route(const Value& container, const Probe& probe, std::string_view route);
+  void check_bound(const Sidecar& sidecar);
   void report(const Value& container, uint32_t line, std::string_view message);
 
   const Workload& workload_;

@@ -261,5 +261,11 @@ def test_lint_reports_in_text_and_json_and_exits_1(tmp_path):
 
 
 def test_lint_of_a_clean_file_exits_0_with_an_empty_list():
-    result = run_command("lint", "--format", "json", FIXTURES / "format-1.yaml")
+    result = run_command("lint", "--format", "json", "-", stdin=run_command("inject", DEPLOYMENT).stdout)
     assert (result.returncode, json.loads(result.stdout)) == (0, [])
+
+
+def test_lint_of_a_manifest_from_the_first_release_gives_a_note_and_exits_0():
+    result = run_command("lint", "--format", "json", FIXTURES / "format-1.yaml")
+    found = {(each["rule"], each["severity"]) for each in json.loads(result.stdout)}
+    assert (result.returncode, found) == (0, {("no-give-up-after", "note")})

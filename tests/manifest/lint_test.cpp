@@ -19,7 +19,7 @@ std::string sidecar(const std::string& flags, const std::string& entries = "rest
                      flags, entries);
 }
 
-constexpr auto url = "'--app.url=http://127.0.0.1:80/'";
+constexpr auto url = "'--app.url=http://127.0.0.1:80/', --liveness.give-up-after=10m";
 constexpr auto wired = "livenessProbe: {httpGet: {path: /livez, port: 17070}}";
 
 }  // namespace
@@ -37,7 +37,10 @@ TEST_CASE("each rule fires on its own cause, and not just short of it") {
                         "web, containerPort: 80}]",
        "shared-route@5"},
       {liveness(safe) + ", readinessProbe: {httpGet: {port: 80, path: /r}, periodSeconds: 9}", ""},
-      {liveness(safe) + ", readinessProbe: {httpGet: {port: 80, path: /r}}", "liveness-before-readiness@5"},
+      {liveness(safe) + ", readinessProbe: {httpGet: {port: 80, path: /r}}", ""},
+      {liveness(safe) + ", readinessProbe: {httpGet: {port: 80, path: /r}, timeoutSeconds: 5}", ""},
+      {liveness(safe) + ", readinessProbe: {httpGet: {port: 80, path: /r}, periodSeconds: 11}",
+       "liveness-before-readiness@5"},
       {liveness("initialDelaySeconds: 9, httpGet: {port: 80}"), "short-timeout@5"},
       {liveness("timeoutSeconds: 2, initialDelaySeconds: 9, tcpSocket: {port: 80}"), "tcp-liveness@5"},
       {liveness("timeoutSeconds: 2, httpGet: {port: 80}, failureThreshold: 11"), "no-startup-allowance@5"},
@@ -54,7 +57,8 @@ TEST_CASE("each rule fires on its own cause, and not just short of it") {
 
 TEST_CASE("a sidecar wired by hand lints clean") {
   const std::string spec =
-      GENERATE(sidecar(url), sidecar("--app.url, 'http://127.0.0.1:80/'"), sidecar("--config=/etc/s.yaml"),
+      GENERATE(sidecar(url), sidecar("--app.url, 'http://127.0.0.1:80/', --liveness.give-up-after, 'off'"),
+               sidecar("--config=/etc/s.yaml"),
                sidecar(std::string(url) + ", --database.url-file=/no/such/file, --database.writable"),
                sidecar("",
                        "restartPolicy: Always, env: [{name: STILLALIVE_APP_URL, valueFrom: {secretKeyRef: "
@@ -99,7 +103,66 @@ TEST_CASE("a rule can be silenced for one workload, and a misspelt one is report
     return risky + fmt::format("metadata: {{annotations: {{stillalive/lint-ignore: '{}'}}}}\n", rules);
   };
   CHECK(findings(ignoring("short-timeout, no-startup-allowance")) == "tcp-liveness@5");
-  CHECK(findings(ignoring("all") + "---\n" + risky) ==
-        "short-timeout@13 tcp-liveness@13 no-startup-allowance@13");
+  CHECK(findings(ignoring("all") + "---\n" + risky) == "tcp-liveness@13 no-startup-allowance@13");
   CHECK(findings(ignoring("all tcp-livenes")) == "unknown-rule@7");
+}
+
+TEST_CASE("only what load or a hang will bring out is more than a note") {
+  const std::string ready = ", readinessProbe: {httpGet: {port: 80}}";
+  const std::string slow_ready = ", readinessProbe: {httpGet: {port: 80}, failureThreshold: 9}";
+  const auto [container, expected] = GENERATE_REF(table<std::string, std::string>({
+      {liveness("httpGet: {port: 80}") + ready, "shared-route short-timeout "},
+      {liveness("httpGet: {port: 80}, timeoutSeconds: 5") + ready, ""},
+      {liveness("httpGet: {port: 80, path: /live}") + ready, ""},
+      {liveness("httpGet: {port: 80}, timeoutSeconds: 5") + slow_ready, "liveness-before-readiness "},
+      {liveness("httpGet: {port: 80, path: /live}, timeoutSeconds: 5") + slow_ready, ""},
+      {liveness("tcpSocket: {port: 80}") + ", readinessProbe: {tcpSocket: {port: 80}}", "tcp-liveness "},
+  }));
+  CAPTURE(container);
+  const auto found = lint(stillalive::yaml::decode("f", pod(container)));
+  std::string failing;
+  for (const Finding& finding : found) {
+    if (finding.severity != Severity::note) failing += std::string(name_of(finding.rule)) + " ";
+  }
+  CHECK(!found.empty());
+  CHECK(failing == expected);
+}
+
+TEST_CASE("lint advises inject only where inject would take the probe over") {
+  const std::string http = liveness("httpGet: {port: 80}"), tcp = liveness("tcpSocket: {port: 80}");
+  const auto [text, advice] = GENERATE_REF(table<std::string, std::string>({
+      {pod(http), "inject"},
+      {run(pod(http), {.observe = true}).text, "inject"},
+      {pod(tcp), "inject"},
+      {pod(tcp + ", readinessProbe: {httpGet: {port: 80}}"), "inject --add-liveness"},
+      {pod(liveness("exec: {command: [ls]}")), ""},
+      {pod(liveness("httpGet: {port: 80, host: example.com}")), ""},
+      {pod(liveness("httpGet: {port: web}")), ""},
+      {pod(http, "hostNetwork: true"), ""},
+      {pod(http, "os: {name: windows}"), ""},
+      {pod(http + ", ports: [{containerPort: 17070}]"), ""},
+      {pod("image: a", "initContainers: [{name: i, restartPolicy: Always, " + http + "}]"), ""},
+  }));
+  CAPTURE(text);
+  const auto found = lint(stillalive::yaml::decode("f", text));
+  REQUIRE(!found.empty());
+  std::string advised;
+  for (const Finding& finding : found) {
+    if (const size_t at = finding.message.find("inject"); at != std::string::npos)
+      advised = finding.message.substr(at);
+  }
+  CHECK(advised == advice);
+}
+
+TEST_CASE("a sidecar with no give_up_after gets a note, unless something out of sight may set it") {
+  const std::string bare = "'--app.url=http://127.0.0.1:80/'";
+  const auto found = lint(stillalive::yaml::decode("f", pod(wired, sidecar(bare))));
+  REQUIRE(found.size() == 1);
+  CHECK(found.front().rule == Rule::no_give_up_after);
+  CHECK(found.front().severity == Severity::note);
+  for (const std::string& spec :
+       {sidecar(bare + ", --config=/etc/s.yaml"),
+        sidecar(bare, "restartPolicy: Always, envFrom: [{configMapRef: {name: c}}]"),
+        sidecar(bare, "restartPolicy: Always, env: [{name: STILLALIVE_LIVENESS_GIVE_UP_AFTER, value: 5m}]")})
+    CHECK(findings(pod(wired, spec)).empty());
 }
