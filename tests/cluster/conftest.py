@@ -36,9 +36,30 @@ def namespace(new_namespace):
 
 
 @pytest.fixture
-def measured(record_property):
-    """Adds a line to the figures printed at the end."""
-    return lambda text: record_property("measured", text)
+def measured(record_property, request, results):
+    """Adds a line to the figures printed at the end, and to the scenario's own file."""
+    path = results / f"{request.node.name.removeprefix('test_')}.txt"
+    path.unlink(missing_ok=True)
+
+    def add(text):
+        record_property("measured", text)
+        with path.open("a") as file:
+            print(text, file=file)
+
+    return add
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "long: takes over three minutes")
+
+
+def pytest_collection_modifyitems(config, items):
+    """xdist deals tests out in turn, so those that end the first round have a worker to themselves."""
+    workers = getattr(config, "workerinput", {}).get("workercount", len(items))
+    long = [item for item in items if item.get_closest_marker("long")]
+    rest = [item for item in items if item not in long]
+    place = max(0, workers - len(long))
+    items[:] = rest[:place] + long + rest[place:]
 
 
 def pytest_terminal_summary(terminalreporter):

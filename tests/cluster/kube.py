@@ -6,6 +6,7 @@ import os
 import secrets
 import ssl
 import subprocess
+import time
 import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from pathlib import Path
 import yaml
 
 from harness.sidecar import ROOT
-from harness.waiting import wait_until
+from harness.waiting import holds_for, wait_until
 from harness.web import fetch
 
 APP, SIDECAR = "web", "stillalive"
@@ -71,6 +72,10 @@ class Pod:
             return 0
         ended = "terminated" in status["state"] or ("waiting" in status["state"] and status["lastState"])
         return status["restartCount"] + bool(ended)
+
+    def runs(self, container):
+        """The id of the container's present run, or None."""
+        return self._task(container) if "running" in self.containers[container]["state"] else None
 
     def _task(self, container):
         return self.containers[container]["containerID"].removeprefix("containerd://")
@@ -132,6 +137,32 @@ class Namespace:
 
     def restarts(self, container=APP):
         return sum(pod.restarts(container) for pod in self.pods())
+
+    def kills(self, container=APP):
+        """The kubelet's verdicts. A restart follows each only when the grace period is over."""
+        return sum(
+            event.get("count", 1)
+            for event in self.get("events?fieldSelector=reason%3DKilling")["items"]
+            if event["message"].startswith(f"Container {container} failed")
+        )
+
+    def spared(self, container=APP):
+        """The kubelet drops events when a pod has many, so this looks at the containers too."""
+        return self.kills(container) == self.restarts(container) == 0
+
+    def spares_the_app_for(self, seconds):
+        holds_for(seconds, self.spared, "the app is not killed", interval=2)
+
+    def seconds_until_killed(self, timeout=180):
+        start = time.monotonic()
+        self.wait_until(self.kills, "the Killing event", timeout)
+        return time.monotonic() - start
+
+    def wait_for_next_run(self):
+        """Of the one pod's app, after it was killed."""
+        self.wait_until(lambda: self.pods()[0].containers[APP]["restartCount"], "the restart")
+        self.wait_until(self.pods()[0].serves, "the app")
+        return self.wait_for_ready(1)[0]
 
     def ready_count(self):
         return sum(pod.ready for pod in self.pods())

@@ -10,8 +10,9 @@ from tests.cluster.kube import APP, SIDECAR
 RENDER_MS = 80
 _PAGE_SHARE = 1 - load.INCIDENT_MIX["/api/health/live"] / sum(load.INCIDENT_MIX.values())
 POD_CAPACITY = 1000 / (RENDER_MS * _PAGE_SHARE)  # requests a second, at most
-# For the app and the sidecar alike. Each really asks for 100m, so their weights stay equal.
+# The app's. The sidecar keeps what inject writes.
 CPU_REQUEST = "25m"
+DEFAULT_PROBE = {"periodSeconds": 10, "timeoutSeconds": 1, "failureThreshold": 3}  # the kubelet's
 QUICK_PROBE = {"periodSeconds": 2}
 SHARED_DATABASE = "postgres.shop.svc.cluster.local"
 
@@ -51,9 +52,7 @@ def inject(workload, *options, **sidecar_env):
     result = run_command("inject", *options, "-", stdin=yaml.safe_dump(workload))
     assert result.returncode == 0, result.stderr
     documents = sorted(yaml.safe_load_all(result.stdout), key=lambda item: item["kind"] != workload["kind"])
-    sidecar = container(documents[0], SIDECAR)
-    sidecar["resources"]["requests"]["cpu"] = CPU_REQUEST
-    set_env(sidecar, **sidecar_env)
+    set_env(container(documents[0], SIDECAR), **sidecar_env)
     return documents
 
 

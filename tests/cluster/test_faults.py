@@ -5,48 +5,81 @@ import time
 import pytest
 
 from harness.load import BackgroundLoad
-from harness.waiting import holds_for
+from harness.waiting import wait_until
 from harness.web import fetch
 from tests.cluster import shop
 from tests.cluster.kube import APP, SIDECAR, SIDECAR_PORT
 
-HUNG_AFTER = 30
-# Longer than the app's liveness probe needs to fail and its grace period to end.
-TIME_TO_KILL = 60
+HUNG_AFTER, STUCK_AFTER = 30, 180
+WINDOW = 45  # of /livez, for a probe with the kubelet's defaults
+# A signal breaks /live for good.
+BREAKABLE_SERVER = """
+let broken = false;
+process.on("SIGUSR2", () => (broken = true));
+require("http").createServer((request, answer) => {
+  answer.writeHead(broken && request.url === "/live" ? 500 : 200).end();
+}).listen(3000);
+"""
 
 
-def no_restart_for(seconds, namespace):
-    holds_for(seconds, lambda: namespace.restarts() == 0, "the app is not restarted", interval=2)
+def start_with_default_probes(namespace):
+    (pod,) = shop.start(namespace, *shop.inject(shop.deployment(1, shop.DEFAULT_PROBE)))
+    return pod
 
 
 @pytest.mark.parametrize("rate", [0, 10], ids=["idle", "loaded"])
 def test_a_hung_app_is_killed_alone_and_in_time_and_comes_back(namespace, rate, measured):
-    (pod,) = shop.start(namespace, *shop.inject(shop.deployment(replicas=1)))
-    with BackgroundLoad(shop.traffic(namespace.service_ip(), rate, 180, timeout=5)):
-        no_restart_for(10, namespace)
+    pod = start_with_default_probes(namespace)
+    with BackgroundLoad(shop.traffic(namespace.service_ip(), rate, 240, timeout=5)):
+        namespace.spares_the_app_for(10)
         pod.signal(APP, "SIGUSR2")
         hung = time.monotonic()
-        namespace.wait_until(namespace.restarts, "the kill")
-        killed = time.monotonic() - hung
-        (pod,) = namespace.wait_for_ready(1)
-    measured(f"hang at {rate}/s: killed after {killed:.0f} s, ready after {time.monotonic() - hung:.0f} s")
-    assert HUNG_AFTER <= killed <= HUNG_AFTER + 30
+        killed = namespace.seconds_until_killed()
+        pod = namespace.wait_for_next_run()
+    measured(f"hang at {rate}/s: Killing after {killed:.0f} s, ready after {time.monotonic() - hung:.0f} s")
+    assert WINDOW <= killed <= 95
     assert (pod.restarts(APP), pod.restarts(SIDECAR)) == (1, 0)
     assert pod.status()["last_death"]["reason"] == "hung"
 
 
+@pytest.mark.parametrize(
+    ("readiness", "limit"),
+    [
+        pytest.param("/ready", HUNG_AFTER, id="own-route"),
+        pytest.param("/live", STUCK_AFTER, id="shared-route", marks=pytest.mark.long),
+    ],
+)
+def test_a_liveness_route_that_says_500_for_good_is_restarted(namespace, readiness, limit, measured):
+    workload = shop.deployment(1, shop.DEFAULT_PROBE)
+    app = shop.container(workload)
+    app["args"] = ["-e", BREAKABLE_SERVER]
+    app["livenessProbe"]["httpGet"]["path"] = "/live"
+    app["livenessProbe"]["terminationGracePeriodSeconds"] = 1
+    app["readinessProbe"]["httpGet"]["path"] = readiness
+    (pod,) = shop.start(namespace, *shop.inject(workload))
+    namespace.spares_the_app_for(10)
+    pod.signal(APP, "SIGUSR2")
+    killed = namespace.seconds_until_killed(timeout=limit + WINDOW + 60)
+    pod = namespace.wait_for_next_run()
+    reason = pod.status()["last_death"]["reason"]
+    measured(f"500 for good, readiness on {readiness}: Killing after {killed:.0f} s, as {reason}")
+    assert WINDOW <= killed <= limit + WINDOW + 20
+    assert (pod.restarts(APP), pod.restarts(SIDECAR)) == (1, 0)
+
+
+@pytest.mark.long
 @pytest.mark.parametrize("outage", ["stopped", "frozen"])
 def test_two_minutes_without_postgresql_restart_nothing(namespace, outage, measured):
     namespace.apply(*shop.read("postgres.yaml"), *shop.read("service.yaml"))
     (database,) = namespace.wait_for_ready(1, "postgres")
-    namespace.apply(*shop.inject(shop.deployment(replicas=1)))
+    namespace.apply(*shop.inject(shop.deployment(1, shop.DEFAULT_PROBE)))
     namespace.wait_for_ready(1)
     with BackgroundLoad(shop.traffic(namespace.service_ip(), 5, 240, timeout=5)):
         if outage == "stopped":
             namespace.kubectl("scale", "deployment/postgres", "--replicas=0")
         else:
             database.signal("postgres", "SIGSTOP")
-        no_restart_for(120, namespace)
+        namespace.spares_the_app_for(120)
         (during,) = namespace.pods()
         state = during.status()["state"]
         if outage == "stopped":
@@ -57,29 +90,51 @@ def test_two_minutes_without_postgresql_restart_nothing(namespace, outage, measu
         namespace.wait_for_ready(1)
     measured(f"PostgreSQL {outage}: {state}; ready {time.monotonic() - back:.0f} s after its return")
     assert not during.ready
-    assert namespace.restarts(APP) == namespace.restarts(SIDECAR) == 0
+    assert namespace.spared(APP) and namespace.spared(SIDECAR)
 
 
 def test_killing_the_worker_again_and_again_restarts_no_container(namespace, measured):
-    (pod,) = shop.start(namespace, *shop.inject(shop.deployment(replicas=1)))
+    pod = start_with_default_probes(namespace)
     kills = 20
     for _ in range(kills):
         pod.kill_worker()
-        no_restart_for(2, namespace)
-    no_restart_for(TIME_TO_KILL / 2, namespace)
+        namespace.spares_the_app_for(2)
+    namespace.spares_the_app_for(20)
     assert f"stillalive_worker_restarts_total {kills}\n" in fetch(SIDECAR_PORT, "/metrics", pod.ip).text
     assert namespace.restarts(SIDECAR) == 0
     namespace.wait_for_ready(1)
     measured(f"worker killed {kills} times: no container restarted")
 
 
-@pytest.mark.parametrize("signal", ["SIGKILL", "SIGSTOP"])
-def test_a_lost_sidecar_is_replaced_before_the_app_is_killed(namespace, signal, measured):
-    (pod,) = shop.start(namespace, *shop.inject(shop.deployment(replicas=1)))
-    no_restart_for(10, namespace)
-    pod.signal(SIDECAR, signal)
-    lost = time.monotonic()
-    namespace.wait_until(lambda: namespace.pods()[0].containers[SIDECAR]["restartCount"], "a new sidecar")
-    measured(f"sidecar container sent {signal}: replaced after {time.monotonic() - lost:.0f} s")
-    no_restart_for(TIME_TO_KILL, namespace)
-    namespace.wait_for_ready(1)
+def test_three_quick_kills_of_the_sidecar_restart_no_app(namespace, measured):
+    pod = start_with_default_probes(namespace)
+    namespace.spares_the_app_for(10)
+
+    def replacement():
+        (now,) = namespace.pods()
+        return now if now.runs(SIDECAR) not in (None, pod.runs(SIDECAR)) else None
+
+    first = time.monotonic()
+    for _ in range(3):
+        pod.signal(SIDECAR, "SIGKILL")
+        pod = wait_until(replacement, "a new sidecar", timeout=120, interval=0.2)
+    measured(f"sidecar killed three times: back for good after {time.monotonic() - first:.0f} s")
+    namespace.spares_the_app_for(20)
+    (pod,) = namespace.wait_for_ready(1)
+    assert pod.restarts(SIDECAR) == 3
+
+
+def test_a_sidecar_frozen_for_30_s_restarts_no_app(namespace, measured):
+    pod = start_with_default_probes(namespace)
+    namespace.spares_the_app_for(10)
+    pod.signal(SIDECAR, "SIGSTOP")
+    namespace.spares_the_app_for(30)
+    try:
+        pod.signal(SIDECAR, "SIGCONT")
+    except AssertionError:  # The kubelet may have ended that run already.
+        assert namespace.kills(SIDECAR) == 1
+    namespace.spares_the_app_for(WINDOW)
+    (pod,) = namespace.wait_for_ready(1)
+    measured(
+        f"sidecar frozen for 30 s: {pod.restarts(SIDECAR)} restarts of it, {pod.restarts(APP)} of the app"
+    )

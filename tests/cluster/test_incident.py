@@ -9,6 +9,7 @@ from tests.cluster.kube import SIDECAR
 PHASES = [(incident.CALM, 20), (incident.SURGE, 240), (incident.CALM, 40)]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("connections", ["kept-alive", "new"])
 def test_overload_restarts_the_original_and_never_the_injected(new_namespace, connections, results, measured):
     arms = {"original": new_namespace("original"), "injected": new_namespace("injected")}
@@ -33,7 +34,7 @@ def test_overload_restarts_the_original_and_never_the_injected(new_namespace, co
                 f"{rows[-1]['restarts']} restarts, {answered:.0%} answered, "
                 f"{sum(not row['ready'] for row in rows)} s with no ready pod"
             )
-    assert arms["injected"].restarts() == arms["injected"].restarts(SIDECAR) == 0
+    assert arms["injected"].spared() and arms["injected"].spared(SIDECAR)
     assert min(row["ready"] for row in series["injected"]) < len(pods), "readiness never drained"
     assert arms["original"].restarts() > 0
     arms["injected"].wait_for_ready(len(pods))

@@ -1,5 +1,8 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import yaml
 
 from harness.load import BackgroundLoad
 from tests.cluster import shop
@@ -34,6 +37,22 @@ def test_a_rolling_update_fails_no_request_that_the_original_answers(new_namespa
     measured(f"rolling update, (failed, answered): original {original}, injected {injected}")
     assert injected[0] <= original[0]
     assert injected[1] > 100
+
+
+def test_a_pod_injected_by_the_first_release_runs_on_this_image(namespace, measured):
+    workload = yaml.safe_load(Path(__file__).with_name("injected-by-0.1.0.yaml").read_text())
+    workload["spec"]["replicas"] = 1
+    (injected_now,) = shop.inject(shop.deployment())
+    shop.container(workload, SIDECAR)["image"] = shop.container(injected_now, SIDECAR)["image"]
+    (pod,) = shop.start(namespace, workload)
+    namespace.spares_the_app_for(20)
+    pod.signal(APP, "SIGUSR2")
+    killed = namespace.seconds_until_killed()
+    pod = namespace.wait_for_next_run()
+    measured(f"injected by 0.1.0, then hung: Killing after {killed:.0f} s")
+    assert 30 <= killed <= 60
+    assert (pod.restarts(APP), pod.restarts(SIDECAR)) == (1, 0)
+    assert pod.status()["last_death"]["reason"] == "hung"
 
 
 def test_a_job_completes(namespace, measured):

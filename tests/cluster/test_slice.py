@@ -1,14 +1,15 @@
 """The two verdicts that matter, with timings short enough for every CI run."""
 
 from harness.load import BackgroundLoad
-from harness.waiting import holds_for
 from tests.cluster import shop
 from tests.cluster.kube import APP, APP_PORT, SIDECAR
 
 
 def quickly_injected(hung_after):
-    (workload,) = shop.inject(shop.deployment(1, shop.QUICK_PROBE), STILLALIVE_LIVENESS_HUNG_AFTER=hung_after)
-    shop.container(workload)["livenessProbe"].update(shop.QUICK_PROBE, timeoutSeconds=10)
+    (workload,) = shop.inject(shop.deployment(1, shop.QUICK_PROBE), f"--set=liveness.hung_after={hung_after}")
+    shop.container(workload)["livenessProbe"].update(
+        shop.QUICK_PROBE, timeoutSeconds=10, failureThreshold=4, terminationGracePeriodSeconds=1
+    )
     return workload
 
 
@@ -23,16 +24,16 @@ def test_the_kubelet_kills_a_busy_app_only_without_the_sidecar(new_namespace):
     loads = [BackgroundLoad(shop.traffic(pod.ip, 2 * shop.POD_CAPACITY, 120, APP_PORT)) for pod in pods]
     with loads[0], loads[1]:
         injected.wait_for_ready(0)
-        holds_for(20, lambda: injected.restarts() == 0, "the injected app is not restarted", interval=1)
-        original.wait_until(original.restarts, "the original to be killed")
+        injected.spares_the_app_for(20)
+        original.wait_until(original.kills, "the original to be killed")
         injected.wait_until(lambda: pods[0].status()["state"] == "busy", "the state busy")
-    assert injected.restarts() == 0
+    assert injected.spared()
 
 
 def test_the_kubelet_kills_a_hung_app_and_not_its_sidecar(namespace):
     (pod,) = shop.start(namespace, quickly_injected("5s"))
     pod.signal(APP, "SIGUSR2")
-    namespace.wait_until(namespace.restarts, "the kill")
-    (pod,) = namespace.wait_for_ready(1)
+    namespace.wait_until(namespace.kills, "the Killing event")
+    pod = namespace.wait_for_next_run()
     assert (pod.restarts(APP), pod.restarts(SIDECAR)) == (1, 0)
     assert pod.status()["last_death"]["reason"] == "hung"

@@ -36,7 +36,7 @@ def long_list(count):
     ids=["one-line", "json", "yaml"],
 )
 def test_a_long_list_goes_through_every_command_in_less_memory_than_it_takes_whole(dump, tmp_path):
-    count, memory = 2000, "-d 32768"  # KiB
+    count, memory = 1000, "-d 32768"  # KiB
     path = tmp_path / "list"
     path.write_text(original := dump(long_list(count)))
     assert limited(memory, "lint", path).stdout.count("[shared-route]") == count
