@@ -43,9 +43,10 @@ TEST_CASE("a List taken item by item comes out as it does when held whole") {
 }
 
 TEST_CASE("an item that cannot be written leaves all of its List unchanged, with the reason") {
-  const std::string text = fmt::format("kind: List\nitems:\n- {0}\n- {1}\n- {0}\n", list_item(),
-                                       list_item("{httpGet: {port: !!int '80'}}"));
-  const Outcome outcome = run(text, {}, 0);
+  std::string tagged = list_item();
+  tagged.replace(tagged.find("a: b"), 4, "a: !!str b");
+  const std::string text = fmt::format("kind: List\nitems:\n- {0}\n- {1}\n- {0}\n", list_item(), tagged);
+  const Outcome outcome = run(text, {.peers = true}, 0);
   CHECK(outcome.text == text);
   CHECK_THAT(outcome.notes, Catch::StartsWith("4: document left unchanged") && Catch::Contains("YAML tag"));
 }
