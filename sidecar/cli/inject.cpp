@@ -119,7 +119,7 @@ bool concerns_gke(const std::vector<File>& files) {
   for (const File& file : files) {
     texts.emplace_back(file.source.text);
     for (const auto& edit : file.rewrite.edits)
-      moved_readiness |= edit.text.find("/readyz") != edit.text.npos;
+      moved_readiness |= edit.text->find("/readyz") != std::string::npos;
   }
   return moved_readiness && manifest::may_infer_health_check(texts);
 }

@@ -8,7 +8,7 @@ std::vector<std::string_view> edited_pieces(std::string_view text, std::span<con
   pieces.reserve(2 * edits.size() + 1);
   for (const Edit& edit : edits) {
     pieces.push_back(text.substr(begin, edit.begin - begin));
-    pieces.emplace_back(edit.text);
+    pieces.emplace_back(*edit.text);
     begin = edit.end;
   }
   pieces.push_back(text.substr(begin, end - begin));

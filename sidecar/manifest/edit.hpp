@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -9,9 +10,13 @@ namespace stillalive::manifest {
 
 // Puts `text` in place of the bytes from `begin` to `end`.
 struct Edit {
+  Edit(size_t from, size_t to, std::string with)
+      : begin(from), end(to), text(std::make_shared<const std::string>(std::move(with))) {}
+
   size_t begin;
   size_t end;
-  std::string text;
+  std::shared_ptr<const std::string>
+      text;  // most of a file's edits write the same, and it can outweigh the file
 };
 
 // Edits are in order, and do not overlap.

@@ -78,7 +78,7 @@ class Patcher {
     const size_t count = edits_.size();
     patch_inside(node, meaning, false);
     if (edits_.size() == count) return true;
-    edits_.resize(count);
+    edits_.erase(edits_.begin() + static_cast<ptrdiff_t>(count), edits_.end());
     anchors_.erase(anchors_.lower_bound(node.begin), anchors_.end());
     return false;
   }
@@ -180,10 +180,10 @@ class Patcher {
     if (collection.flow) {
       const auto indent = indent_before(text_, child.begin);
       const std::string spaces(indent.value_or(""));
-      edits_.push_back({node.begin, node.end,
-                        comments({&child, 1}, node.begin, node.end, spaces, true) +
-                            (node.begin == node.end ? " " : "") +
-                            write_flow_child(*child.intended, false, layout, indent ? &spaces : nullptr)});
+      edits_.emplace_back(node.begin, node.end,
+                          comments({&child, 1}, node.begin, node.end, spaces, true) +
+                              (node.begin == node.end ? " " : "") +
+                              write_flow_child(*child.intended, false, layout, indent ? &spaces : nullptr));
       return;
     }
     const std::string indent = column_of(child);
@@ -194,9 +194,9 @@ class Patcher {
     // A comment at the end of the line stays on that line.
     const size_t first_break = next_break(text, 0);
     const bool keeps_gap = first_break > 0 && end > node.begin && next_break(text_, begin) > node.begin;
-    edits_.push_back({keeps_gap ? node.begin : begin, end, text.substr(keeps_gap, first_break - keeps_gap)});
-    edits_.push_back(
-        {line_end, line_end, comments({&child, 1}, begin, end, indent, false) + text.substr(first_break)});
+    edits_.emplace_back(keeps_gap ? node.begin : begin, end, text.substr(keeps_gap, first_break - keeps_gap));
+    edits_.emplace_back(line_end, line_end,
+                        comments({&child, 1}, begin, end, indent, false) + text.substr(first_break));
   }
 
   void splice_block(const Collection& collection, const Child* left, std::span<const Child> gone,
@@ -214,11 +214,11 @@ class Patcher {
     const size_t at = left           ? last_break(text_, left->node->end)
                       : after_a_line ? above_comments(first.begin)
                                      : first.begin;
-    if (!text.empty()) edits_.push_back({at, at, text});
+    if (!text.empty()) edits_.emplace_back(at, at, text);
     for (const Child& child : gone) {
       const size_t end = last_break(text_, child.node->end);
-      edits_.push_back({begins_later_line(child) ? previous_break(text_, child.begin) : child.begin, end,
-                        comments({&child, 1}, child.begin, end, indent, false)});
+      edits_.emplace_back(begins_later_line(child) ? previous_break(text_, child.begin) : child.begin, end,
+                          comments({&child, 1}, child.begin, end, indent, false));
     }
   }
 
@@ -236,7 +236,7 @@ class Patcher {
       text +=
           write_flow_child(*value, collection.keyed, quoted_like(collection), own_line ? &indent : nullptr);
     }
-    edits_.push_back({begin, end, !left && right && !added.empty() ? text + comma : text});
+    edits_.emplace_back(begin, end, !left && right && !added.empty() ? text + comma : text);
   }
 
   // The comments from `begin` to `end`, where `children` lie, each on a line of its own.

@@ -46,7 +46,8 @@ class Rewriter {
       try {
         if (is_of_interest(source_, root)) list_ ? finish_list(root, *list_) : rewrite_document(root);
       } catch (const Refusal& refusal) {
-        result_.edits.resize(earlier_edits_);
+        result_.edits.erase(result_.edits.begin() + static_cast<ptrdiff_t>(earlier_edits_),
+                            result_.edits.end());
         result_.notes.resize(earlier_notes_);
         result_.notes.push_back({refusal.line, "document left unchanged: " + refusal.reason});
       }
@@ -96,7 +97,13 @@ class Rewriter {
     return objects;
   }
 
-  void add(const Edits& edits) { result_.edits.insert(result_.edits.end(), edits.begin(), edits.end()); }
+  void add(const Edits& edits) {
+    if (recent_texts_.size() > 1000) recent_texts_.clear();
+    for (Edit edit : edits) {
+      edit.text = recent_texts_.emplace(*edit.text, edit.text).first->second;
+      result_.edits.push_back(std::move(edit));
+    }
+  }
 
   void rewrite_document(const yaml::Node& root) {
     std::vector<Value> objects = transform(Value(root));
@@ -140,7 +147,7 @@ class Rewriter {
       const yaml::Node& item = *objects.front().origin;
       Edits edits = patch(text_, item, objects.front(), Layout::of(text_, item));
       edits.insert(edits.begin(), {root.begin, item.begin, ""});
-      edits.push_back({item.end, root.end, ""});
+      edits.emplace_back(item.end, root.end, "");
       return edits;
     }
     Edits edits = patch(text_, root, objects.front(), layout);
@@ -163,7 +170,7 @@ class Rewriter {
         services += layout.newline + write_block_child(entry, true, block, margin);
     }
     const size_t end = as_list ? root.end : last_break(text_, root.end);
-    edits.push_back({end, end, as_list ? services + "]}" : services});
+    edits.emplace_back(end, end, as_list ? services + "]}" : services);
     if (as_list) {
       edits.insert(edits.begin(), {root.begin, root.begin, std::string(list_opening)});
       Value list = Value::parse(std::string(list_opening) + "]}");
@@ -183,7 +190,7 @@ class Rewriter {
               : start == 0                                ? 0
                                                           : previous_break(text_, above);
     }
-    result_.edits.push_back({begin, last_break(text_, root.end), ""});
+    result_.edits.emplace_back(begin, last_break(text_, root.end), "");
   }
 
   // The whole lines of a document.
@@ -239,6 +246,7 @@ class Rewriter {
   const std::map<uint32_t, Layout> long_lists_;
   std::unique_ptr<OpenList> list_;
   Rewrite result_;
+  std::map<std::string_view, std::shared_ptr<const std::string>> recent_texts_;
   size_t earlier_edits_ = 0, earlier_notes_ = 0;  // those of the documents before this one
   std::set<std::string> in_use_;                  // the peers Services of sidecars that stay
 };
