@@ -54,12 +54,19 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    """xdist deals tests out in turn, so those that end the first round have a worker to themselves."""
-    workers = getattr(config, "workerinput", {}).get("workercount", len(items))
-    long = [item for item in items if item.get_closest_marker("long")]
-    rest = [item for item in items if item not in long]
-    place = max(0, workers - len(long))
-    items[:] = rest[:place] + long + rest[place:]
+    """xdist first deals each worker two tests in a row. Make those a slow one and a quick one."""
+    quick_files = ["test_image.py", "test_manifests.py", "test_component.py"]
+
+    def quickness(item):
+        if item.path.name in quick_files:
+            return quick_files.index(item.path.name)
+        return -2 if item.get_closest_marker("long") else -1
+
+    items.sort(key=quickness)
+    workers = getattr(config, "workerinput", {}).get("workercount", 0)
+    if len(items) >= 2 * workers:
+        for index in range(workers):
+            items.insert(2 * index + 1, items.pop())
 
 
 def pytest_terminal_summary(terminalreporter):

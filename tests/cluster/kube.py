@@ -143,7 +143,7 @@ class Namespace:
         return sum(
             event.get("count", 1)
             for event in self.get("events?fieldSelector=reason%3DKilling")["items"]
-            if event["message"].startswith(f"Container {container} failed")
+            if f"container {container} failed" in event["message"].lower()
         )
 
     def spared(self, container=APP):

@@ -120,8 +120,8 @@ def test_three_quick_kills_of_the_sidecar_restart_no_app(namespace, measured):
         pod = wait_until(replacement, "a new sidecar", timeout=120, interval=0.2)
     measured(f"sidecar killed three times: back for good after {time.monotonic() - first:.0f} s")
     namespace.spares_the_app_for(20)
-    (pod,) = namespace.wait_for_ready(1)
-    assert pod.restarts(SIDECAR) == 3
+    namespace.wait_until(namespace.ready_count, "a ready pod")
+    assert namespace.restarts(SIDECAR) == 3
 
 
 def test_a_sidecar_frozen_for_30_s_restarts_no_app(namespace, measured):
