@@ -76,7 +76,7 @@ class PostgresSession::Link {
     const int socket = pq_.PQsocket(connection_);
     const OwnSockets::Ports ports{Address::local_to(socket).port(), 0};
     if (!claim_ || claim_->ports() != ports) claim_.emplace(own_sockets_, ports);
-    return {.fd = socket, .events = awaits_};
+    return {.fd = socket, .events = static_cast<short>(awaits_)};
   }
 
   void advance(Duration allowed) {
@@ -102,7 +102,7 @@ class PostgresSession::Link {
 
  private:
   // Returns the events to wait for.
-  short read_answer() {
+  int read_answer() {
     const int unsent = pq_.PQflush(connection_);
     if (unsent > 0) return POLLOUT;
     if (unsent < 0 || pq_.PQconsumeInput(connection_) == 0) {
@@ -126,7 +126,7 @@ class PostgresSession::Link {
   PGconn* connection_;
   OwnSockets& own_sockets_;
   std::optional<OwnSockets::Claim> claim_;
-  short awaits_ = 0;
+  int awaits_ = 0;  // poll events
   bool logged_in_ = false;
   std::optional<std::string> answer_;
 };

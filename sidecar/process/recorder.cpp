@@ -4,8 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <climits>
 #include <cstdlib>
+#include <ctime>
 
 #include "base/error.hpp"
 #include "base/format.hpp"
