@@ -46,8 +46,8 @@ void add_overrides(InjectOptions& options, const std::vector<std::string>& assig
   for (const auto& assignment : assignments) add_assignment(all, assignment);
   for (const auto& [key, given] : all) {
     const Settings read = load_setting(key, given);
-    const auto instead_of = [&key = key](bool is_given, std::string_view option) {
-      require(!is_given, fmt::format("{} and {} set the same thing; write one", key, option));
+    const auto instead_of = [&name = key](bool is_given, std::string_view option) {
+      require(!is_given, fmt::format("{} and {} set the same thing; write one", name, option));
     };
     if (key == "listen") {
       instead_of(options.port.has_value(), "--port");

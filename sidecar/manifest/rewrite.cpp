@@ -46,8 +46,7 @@ class Rewriter {
       try {
         if (is_of_interest(source_, root)) list_ ? finish_list(root, *list_) : rewrite_document(root);
       } catch (const Refusal& refusal) {
-        result_.edits.erase(result_.edits.begin() + static_cast<ptrdiff_t>(earlier_edits_),
-                            result_.edits.end());
+        take_back_edits();
         result_.notes.resize(earlier_notes_);
         result_.notes.push_back({refusal.line, "document left unchanged: " + refusal.reason});
       }
@@ -105,6 +104,14 @@ class Rewriter {
     }
   }
 
+  // Those of the present document.
+  Edits take_back_edits() {
+    const auto first = result_.edits.begin() + static_cast<ptrdiff_t>(earlier_edits_);
+    Edits taken(std::make_move_iterator(first), std::make_move_iterator(result_.edits.end()));
+    result_.edits.erase(first, result_.edits.end());
+    return taken;
+  }
+
   void rewrite_document(const yaml::Node& root) {
     std::vector<Value> objects = transform(Value(root));
     if (objects.empty()) return remove_document(root);
@@ -130,10 +137,11 @@ class Rewriter {
     if (list.refusal) throw Refusal(*list.refusal);
     Value intended(root);
     std::erase_if(intended.find("items")->children, [](const Value& item) { return !item.origin->folded; });
-    const auto middle = static_cast<ptrdiff_t>(result_.edits.size() - earlier_edits_);
-    add(list.patcher.patch_root(root, intended));
+    const Edits inner = take_back_edits();
+    // At one place, an edit inside an item goes before one between items.
+    std::ranges::merge(inner, list.patcher.patch_root(root, intended), std::back_inserter(result_.edits), {},
+                       &Edit::begin, &Edit::begin);
     const auto edits = std::span(result_.edits).subspan(earlier_edits_);
-    std::ranges::inplace_merge(edits, edits.begin() + middle, {}, &Edit::begin);
     if (!edits.empty() && !list_reads_back(root, edits, fingerprint_without_items(intended), list.intended))
       fail_read_back(root);
   }

@@ -172,7 +172,7 @@ def main():
         idle, ticks = (after - before for after, before in zip(cpu_ticks(), ticks_before, strict=True))
         counts = probe_counts(hogs) - counts_before
 
-        print(f"{options.seconds} s, {options.replicas} pods a row. Hogs request {hogged}m of {total}m.")
+        print(f"{options.seconds} s, pods a row: {options.replicas}. Hogs request {hogged}m of {total}m.")
         print(f"The cores were {1 - idle / ticks:.1%} busy.")
         print("Probes: how many failed, and a bound on the slowest that passed.\n")
         print(
