@@ -53,6 +53,7 @@ struct Call::State {
     } catch (const std::runtime_error& error) {
       outcome.answer = {Kind::unasked, error.what()};
     }
+    outcome.local_port = state->connection->local_port();
     if (!outcome.kept) state->connection->close();
     outcome.answer.took = Clock::now() - state->began;
     if (const auto done = std::exchange(state->done, nullptr)) done(std::move(outcome));

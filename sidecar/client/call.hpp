@@ -28,6 +28,7 @@ struct Request {
 struct Outcome {
   Answer answer;
   int status = 0;
+  uint16_t local_port = 0;
   std::shared_ptr<Connection> kept;
 };
 

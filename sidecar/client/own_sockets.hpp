@@ -24,6 +24,7 @@ class OwnSockets {
       local_ports_[ports.local] = true;
       all_.push_back(ports);
     }
+    bool has_local_port(uint16_t port) const { return local_ports_[port]; }
     bool contains(Ports ports) const {
       return local_ports_[ports.local] && std::ranges::any_of(all_, [&](Ports own) {
                return own.local == ports.local && (own.remote == 0 || own.remote == ports.remote);

@@ -13,14 +13,14 @@ class ClientTraffic {
     if (!sight.seen.sockets) return;
     const SocketSample& sample = *sight.seen.sockets;
     if (!sight.window) *this = ClientTraffic(), first_sample_ = sight.now;
-    tally_ = {};
+    main_ = side_ = {};
     if (sight.window && sample.closed) {
       for (const Socket& socket : *sample.closed) {
-        if (socket.role == Socket::Role::client) follow_closed(socket, sight);
+        if (socket.is_client()) follow_closed(socket, sight);
       }
     }
     for (const Socket& socket : sample.open) {
-      if (socket.role == Socket::Role::client) follow_open(socket, sight);
+      if (socket.is_client()) follow_open(socket, sight);
     }
     memory_.end_sample([&](const Client& client) { follow_missing(client, sample.closed.has_value()); });
     sample_before_last_ = sight.window ? std::optional(sight.now - *sight.window) : std::nullopt;
@@ -29,11 +29,16 @@ class ClientTraffic {
       signal.span = sight.window.value_or(0s);
       if (signal.count > 0) signals.push_back(signal);
     };
-    raise({.cause = "transferring", .count = tally_.transfers});
-    raise({.cause = "kept_alive_answers", .count = tally_.kept_alive_answers, .hold = Hold::sample});
+    raise({.cause = "transferring", .count = main_.transfers + side_.transfers});
+    raise({.cause = "kept_alive_answers",
+           .count = main_.kept_alive_answers + side_.kept_alive_answers,
+           .hold = Hold::sample});
     if (!sight.listening) return;
-    raise({.cause = "answers", .count = tally_.answers});
-    raise({.cause = "cleared", .count = tally_.cleared});
+    raise({.cause = "answers", .count = main_.answers});
+    raise({.cause = "cleared", .count = main_.cleared});
+    raise({.cause = "vanished", .count = main_.vanished});
+    raise({.cause = "streams", .count = main_.streams});
+    raise({.cause = "side_answers", .count = side_.answers + side_.cleared});
   }
 
  private:
@@ -45,11 +50,14 @@ class ClientTraffic {
     bool holds_request = false;
     bool in_hand = false;  // the app has read that request, and the client still waits
     int samples_abandoned = 0;
+    bool keepalive = false, on_side_port = false;
   };
 
   struct Tally {
-    int answers = 0, kept_alive_answers = 0, cleared = 0, transfers = 0;
+    int answers = 0, kept_alive_answers = 0, cleared = 0, vanished = 0, streams = 0, transfers = 0;
   };
+
+  Tally& tally_of(const Socket& socket) { return socket.role == Socket::Role::side_client ? side_ : main_; }
 
   void follow_open(const Socket& socket, const Sight& sight) {
     const auto* before = memory_.recall(socket.id);
@@ -59,7 +67,10 @@ class ClientTraffic {
                   .acknowledged = socket.written - socket.unacknowledged,
                   .answered = past.answered,
                   .holds_request = holds_request(socket),
-                  .samples_abandoned = past.samples_abandoned + (socket.phase == Phase::half_closed ? 1 : 0)};
+                  .samples_abandoned = past.samples_abandoned + (socket.phase == Phase::half_closed ? 1 : 0),
+                  .keepalive = socket.keepalive,
+                  .on_side_port = socket.role == Socket::Role::side_client};
+    Tally& tally = tally_of(socket);
     const bool open = socket.phase == Phase::open;
     client.in_hand = client.holds_request && socket.unread == 0 && open;
     if (!sight.window) {
@@ -72,21 +83,24 @@ class ClientTraffic {
         before != nullptr && socket.unsent > 0 && client.acknowledged > past.acknowledged;
     if (client.written > past.written) {
       if (client.read > past.answered || downloading) {
-        ++tally_.answers;
-        if (open) ++tally_.kept_alive_answers;
+        ++tally.answers;
+        if (open) ++tally.kept_alive_answers;
+      } else if (open && client.read > 0 && socket.since_received <= sight.since_pass + kernel_tick) {
+        ++tally.streams;  // an older stream went on while the app passed, so it may be a mere heartbeat
       }
       client.answered = client.read;
     }
     const bool uploading = past.read > past.answered && client.read > past.read;
-    if (uploading || (downloading && open)) ++tally_.transfers;
+    if (uploading || (downloading && open)) ++tally.transfers;
     memory_.keep(socket.id, client);
   }
 
   void follow_closed(const Socket& socket, const Sight& sight) {
     const auto* before = memory_.recall(socket.id);
     const Client past = before != nullptr ? before->facts : Client{};
+    Tally& tally = tally_of(socket);
     if (socket.written > past.written && socket.received > past.answered) {
-      if (before != nullptr || socket.since_sent <= sight.now - first_sample_ + kernel_tick) ++tally_.answers;
+      if (before != nullptr || socket.since_sent <= sight.now - first_sample_ + kernel_tick) ++tally.answers;
       return;
     }
     // A live loop with dead handlers closes as soon as a client leaves. Closing long after is work on a
@@ -98,16 +112,20 @@ class ClientTraffic {
             ? before->samples_missing >= 2
             : sample_before_last_ && socket.since_received > sight.now - *sample_before_last_ + kernel_tick;
     const bool unanswered = before != nullptr ? past.holds_request : socket.written == 0;
-    if (unanswered && (past.samples_abandoned >= 2 || (was_reset && missed_twice))) ++tally_.cleared;
+    if (unanswered && (past.samples_abandoned >= 2 || (was_reset && missed_twice))) ++tally.cleared;
   }
 
   void follow_missing(const Client& client, bool closes_are_reported) {
-    if (!closes_are_reported && client.holds_request) ++tally_.cleared;  // no telling who closed it: doubt
-    if (client.in_hand) ++tally_.transfers;  // answered, most likely: the report will say
+    Tally& tally = client.on_side_port ? side_ : main_;
+    // A write to a client that has left draws a reset, and the app may close the socket only a minute later.
+    // But a keepalive probe draws one too.
+    if (client.holds_request && client.samples_abandoned > 0 && !client.keepalive) ++tally.vanished;
+    if (!closes_are_reported && client.holds_request) ++tally.cleared;  // no telling who closed it: doubt
+    if (client.in_hand) ++tally.transfers;  // answered, most likely: the report will say
   }
 
   SocketMemory<Client> memory_;
-  Tally tally_;
+  Tally main_, side_;  // app.url's port, and the others
   Time first_sample_;
   std::optional<Time> sample_before_last_;
 };

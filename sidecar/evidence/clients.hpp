@@ -23,7 +23,7 @@ inline bool holds_request(const Socket& socket) {
 inline Clients count_clients(const SocketSample& sample) {
   Clients clients;
   for (const Socket& socket : sample.open) {
-    if (socket.role != Socket::Role::client || socket.phase == Socket::Phase::closing) continue;
+    if (!socket.is_client() || socket.phase == Socket::Phase::closing) continue;
     ++clients.connections;
     if (holds_request(socket))
       ++(socket.phase == Socket::Phase::open ? clients.backlog.waiting : clients.backlog.abandoned);

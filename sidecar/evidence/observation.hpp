@@ -12,10 +12,12 @@ namespace stillalive {
 // One TCP socket in the pod. No count includes a FIN.
 struct Socket {
   enum class Role : uint8_t {
-    client,      // the app's end of a client's connection
-    own,         // the app's end of one of the sidecar's
-    dependency,  // outbound, to a dependency port
-    outbound,
+    client,       // the app's end of a client's connection to app.url's port
+    own,          // the app's end of one of the sidecar's
+    dependency,   // outbound, to a dependency port
+    outbound,     // to any other port outside the pod
+    side_client,  // on one of app.ports
+    inner_call,   // outbound, to another part of the app within the pod
   };
   enum class Phase : uint8_t {
     connecting,
@@ -34,8 +36,21 @@ struct Socket {
   uint32_t unacknowledged = 0;  // written, and not yet confirmed by the other end
   uint32_t unsent = 0;
   Duration since_sent{}, since_received{}, since_acknowledged{};
+  // Of an outbound socket: the port that it calls (0 once the kernel has forgotten), a number that is the
+  // same for the same address and port, and whether the other end never took the connection.
+  uint16_t port = 0;
+  uint32_t service = 0;
+  bool no_handshake = false;
+  bool keepalive = false;  // the kernel's keepalive timer runs
 
   uint64_t read() const { return received - unread; }
+  bool is_client() const { return role == Role::client || role == Role::side_client; }
+};
+
+// The accept queue of a listener behind the app's front end, such as PHP-FPM's behind nginx.
+struct InnerQueue {
+  uint64_t id = 0;
+  std::vector<uint64_t> callers;  // one for each place; 0 where the caller has left
 };
 
 struct SocketSample {
@@ -45,6 +60,8 @@ struct SocketSample {
   // The accept queue on either side of the dump, so that an arrival during it cannot pass for movement.
   uint32_t queue_before = 0, queue_after = 0;
   bool request_queued = false;  // our oldest request is late, and has not been accepted
+  bool deaf = false;            // nobody was listening for closes, so `closed` is empty
+  std::vector<InnerQueue> inner_queues;
 };
 
 // On app.url's port.
@@ -86,19 +103,21 @@ struct SlotReading {
 struct RouteNews {
   std::optional<Answer> answer;
   std::optional<Duration> waited;  // by the oldest request still unanswered
+  bool connects_only = false;      // so the kernel gives the answers, and not the app
 };
 
 // What was seen at one step. Answers and readings are those that came since the step before.
 struct Observation {
   std::optional<Listeners> listeners;  // absent without sock_diag
   std::optional<SocketSample> sockets;
-  RouteNews health;  // app.url
-  RouteNews liveness;
+  RouteNews health;              // app.url
+  RouteNews liveness;            // liveness.url; on the ladder, without that, app.url again
   bool canary_answered = false;  // or lag.url
   bool process_running = false;
   Duration lag{};
   DatabaseHealth database{};
   std::optional<SlotReading> slots;
+  bool probed = false;         // /livez has been asked, or never will be
   uint64_t failed_probes = 0;  // of /livez, so far
 };
 

@@ -1,26 +1,14 @@
 // The app's own calls to other services.
 
+#include "evidence/awaits_reply.hpp"
 #include "evidence/socket_memory.hpp"
-#include "evidence/source.hpp"
 
 namespace stillalive {
 namespace {
 
 bool is_outbound(const Socket& socket) {
-  return socket.role == Socket::Role::dependency || socket.role == Socket::Role::outbound;
-}
-
-// A wait older than `since_answer` did not stop the app, which has answered since.
-bool awaits_reply(const Socket& socket, Duration since_answer) {
-  constexpr Duration longest_delayed_ack = 250ms;
-  if (socket.phase == Socket::Phase::connecting) return true;
-  if (socket.phase != Socket::Phase::open || socket.unread > 0) return false;
-  if (socket.since_sent > since_answer + kernel_tick) return false;
-  if (socket.unacknowledged > 0 || socket.received == 0) return true;
-  if (socket.since_sent != socket.since_received) return socket.since_sent < socket.since_received;
-  // Both in one tick. If a bare acknowledgement followed, the app had spoken last.
-  const Duration ack_delay = socket.since_sent - socket.since_acknowledged;
-  return ack_delay > kernel_tick && ack_delay < longest_delayed_ack;
+  return socket.role == Socket::Role::dependency || socket.role == Socket::Role::outbound ||
+         socket.role == Socket::Role::inner_call;
 }
 
 class OutboundCalls {
@@ -29,23 +17,28 @@ class OutboundCalls {
     if (!sight.seen.sockets) return;
     const SocketSample& sample = *sight.seen.sockets;
     if (!sight.window) read_ = {};
-    bool calling = false, waiting = false, unanswered = false;
+    bool calling = false, waiting = false, unanswered = false, working = false;
     if (sight.window && sample.closed) {
       for (const Socket& socket : *sample.closed) {
         if (!is_outbound(socket)) continue;
         unanswered |= socket.role == Socket::Role::dependency && socket.received == 0;
-        calling |= socket.received > read_before(socket) && socket.since_received <= *sight.window;
+        const bool has_read = socket.received > read_before(socket) && socket.since_received <= *sight.window;
+        calling |= has_read;
+        working |= has_read && socket.role == Socket::Role::dependency;
       }
     }
     for (const Socket& socket : sample.open) {
       if (!is_outbound(socket)) continue;
       const bool waits = awaits_reply(socket, sight.since_answer);
       waiting |= waits && socket.role == Socket::Role::dependency;
-      calling |= (socket.read() > read_before(socket) && sight.window) || waits;
+      const bool has_read = socket.read() > read_before(socket) && sight.window;
+      calling |= has_read || waits;
+      working |= has_read && socket.role == Socket::Role::dependency;
       read_.keep(socket.id, socket.read());
     }
     read_.end_sample();
     if (calling) signals.push_back({.cause = "calling_out"});
+    if (working && !sight.has_listened) signals.push_back({.cause = "migrating", .hold = Hold::lull});
     if (waiting) signals.push_back({.cause = "dependency_asked", .hold = Hold::sample});
     if (unanswered) signals.push_back({.cause = "dependency_closed", .hold = Hold::retries});
   }

@@ -12,6 +12,7 @@ namespace stillalive {
 enum class Hold : uint8_t {
   step,
   sample,   // until the next socket sample
+  lull,     // through the pause that a busy app may make between answers
   retries,  // through the pause that an app makes between attempts to reconnect
 };
 

@@ -21,16 +21,14 @@ class Slots {
 
  private:
   std::optional<Signal> read(const SlotReading& reading, const Clients& clients) {
-    if (!reading.in_flight) return std::nullopt;
+    if (!reading.in_flight) return Signal{.cause = "slots_unread"};
     // Many apps count the scrape. Only a reading of zero shows that this one does not.
     if (*reading.in_flight < 1) counts_scrape_ = false;
     const double held = *reading.in_flight - (counts_scrape_ ? 1 : 0);
-    if (held < 1) return std::nullopt;
     // An idle connection may be a WebSocket, which holds one slot.
     const bool any_number = clients.backlog.waiting + clients.backlog.abandoned > 0 ||
                             (reading.multiplexed && clients.connections > 0);
-    if (any_number || held - reading.own_requests - clients.connections < 1)
-      return Signal{.cause = "slots_unsure"};
+    if (any_number || held - reading.own_requests - clients.connections < 1) return std::nullopt;
     return Signal{.cause = "slots_leaked"};
   }
 

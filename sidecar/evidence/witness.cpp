@@ -5,8 +5,9 @@
 
 namespace stillalive {
 
-Evidence Witness::read(Observation seen, Time now) {
-  Evidence evidence{.lag = seen.lag, .database = seen.database, .failed_probes = seen.failed_probes};
+Evidence Witness::read(Observation seen, const Briefing& briefing, Time now) {
+  Evidence evidence{
+      .lag = seen.lag, .database = seen.database, .probed = seen.probed, .failed_probes = seen.failed_probes};
   if (seen.database == DatabaseHealth::up) memory_.database_has_passed = true;
   if (seen.listeners) {
     evidence.new_listener = follow_listeners(*seen.listeners, seen.health.answer);
@@ -14,6 +15,8 @@ Evidence Witness::read(Observation seen, Time now) {
     evidence.queue_limit = seen.listeners->queue_limit;
   }
   if (seen.health.answer) follow_answer(*seen.health.answer, now);
+  if (const auto& answer = seen.liveness.answer; answer && answer->kind == Answer::Kind::pass)
+    memory_.passed_request = now - answer->took;
   const bool has_listener = memory_.listener_ids.front() != 0;
   evidence.health = seen.health;
   evidence.liveness = seen.liveness;
@@ -22,14 +25,18 @@ Evidence Witness::read(Observation seen, Time now) {
 
   const auto since = [&](std::optional<Time> then) { return then ? now - *then : longest_duration; };
   Sight sight{.seen = seen,
+              .briefing = briefing,
               .now = now,
               .listening = has_listener && !memory_.refused,
+              .has_listened = memory_.has_seen_listener,
               .database_has_passed = memory_.database_has_passed,
-              .since_answer = since(memory_.answered_request)};
+              .since_answer = since(memory_.answered_request),
+              .since_pass = since(memory_.passed_request)};
   if (seen.sockets) {
     if (const auto before = std::exchange(last_sample_, now)) sight.window = now - *before;
     evidence.clients = count_clients(*seen.sockets);
     evidence.compared = sight.window.has_value();
+    evidence.deaf = seen.sockets->deaf;
   }
   for (Source& source : sources_) source(sight, evidence.signals);
   return evidence;

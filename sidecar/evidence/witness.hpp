@@ -16,9 +16,11 @@ struct Evidence {
   bool sockets_visible = false;
   std::optional<Clients> clients;  // at a step with a socket sample
   bool compared = false;           // that sample had one before it
+  bool deaf = false;               // it was taken without listening for closes
   uint32_t queue_length = 0, queue_limit = 0;
   Duration lag{};
   DatabaseHealth database{};
+  bool probed = false;
   uint64_t failed_probes = 0;
 };
 
@@ -29,7 +31,7 @@ struct WitnessMemory {
   bool elsewhere = false;  // the app answers, from a listener that sock_diag does not show
   bool refused = false;    // the last health request was
   bool database_has_passed = false;
-  std::optional<Time> answered_request;  // when it was made
+  std::optional<Time> answered_request, passed_request;  // when each was made
 };
 
 // Tells one run of the app from the next, and puts each observation to every source. Pure.
@@ -37,7 +39,7 @@ class Witness {
  public:
   explicit Witness(const WitnessMemory& memory = {}) : memory_(memory) {}
 
-  Evidence read(Observation seen, Time now);
+  Evidence read(Observation seen, const Briefing& briefing, Time now);
   // Sampling has stopped, so the next sample has nothing to be compared with.
   void rest() { last_sample_.reset(); }
 

@@ -1,10 +1,10 @@
 #pragma once
 
+#include "observe/app_routes.hpp"
 #include "observe/database.hpp"
 #include "observe/lag_sampler.hpp"
 #include "observe/peers.hpp"
 #include "observe/process.hpp"
-#include "observe/route_requests.hpp"
 #include "observe/slots.hpp"
 #include "observe/sockets.hpp"
 
@@ -29,19 +29,17 @@ class Observer {
   bool is_checking_database() const { return database_.is_checking(); }
 
  private:
-  void on_health_answer(Answer answer);
+  void on_health_answer(const Answer& answer);
   void on_canary(Answer::Kind kind);
   void look_at_listeners(Time now);
-  void sample_sockets(Time now);
+  void sample_sockets(bool closes, Time now);
   void look_at_process(Time now);
 
   Network& network_;
-  Counters& counters_;
   std::function<void()> on_news_;
   std::shared_ptr<const Settings> settings_;
   SocketWatch sockets_;
-  RequestCounts liveness_counts_;
-  RouteRequests health_, liveness_;
+  AppRoutes routes_;
   LagSampler lag_;
   SlotWatch slots_;
   DatabaseWatch database_;
@@ -53,8 +51,6 @@ class Observer {
   std::optional<Listeners> listeners_;
   Time last_observed_;
   State state_ = State::starting;
-  bool request_queued_ = false;
-  bool closes_on_canary_ = false;
   bool said_no_sockets_ = false, said_no_process_ = false;
 };
 

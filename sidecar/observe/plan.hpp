@@ -11,7 +11,7 @@ namespace stillalive {
 // The requests to one route.
 struct RequestLog {
   std::vector<Time> open;  // when each was made, oldest first
-  Time last_answered;
+  Time last_asked, last_answered;
   std::optional<Answer::Kind> last_kind;
   bool youngest_is_queued = false;  // in the app's one accept queue, where it cannot be lost
 
@@ -23,9 +23,13 @@ struct RequestLog {
 // What the observer has done so far.
 struct Logbook {
   RequestLog health, liveness;
+  std::optional<Duration> liveness_waited;  // as in the Observation
+  // Of a tcp:// liveness route: since when a connection waits to be accepted, and when that was last checked.
+  std::optional<Time> unaccepted_since;
+  Time acceptance_checked;
   Duration canary_waited{};
   Time listeners_seen, process_seen;
-  std::optional<Time> sampled;  // while sampling
+  std::optional<Time> sampling_since, sampled;  // while sampling
   Duration sample_cost{};
   bool was_late = false;  // at the step before
   bool has_slot_reading = false;
@@ -34,7 +38,7 @@ struct Logbook {
 
 // Before a step.
 struct Looks {
-  bool listeners = false, sockets = false, process = false;
+  bool listeners = false, sockets = false, closes = false, process = false, acceptance = false;
   bool keeps_sampling = false;
 };
 Looks plan_looks(const Logbook& log, const Verdict& verdict, const Settings& settings, Time now);

@@ -1,9 +1,13 @@
 #include "observe/roles.hpp"
 
+#include <array>
+
 namespace stillalive {
 namespace {
 
 using Role = Socket::Role;
+
+constexpr size_t most_pod_hosts = 16;
 
 template <class Item>
 bool has(const std::vector<Item>& items, Item item) {
@@ -12,11 +16,14 @@ bool has(const std::vector<Item>& items, Item item) {
 
 }  // namespace
 
-Roles::Roles(const PortMap& ports, const OwnSockets::List& own, const std::vector<KernelSocket>& dump)
-    : ports_(ports), own_(own) {
+Roles::Roles(const PortMap& ports, const OwnSockets::List& own, const std::vector<KernelSocket>& dump,
+             RoleMemory& memory)
+    : ports_(ports), own_(own), memory_(memory) {
   for (const KernelSocket& entry : dump) {
     if (entry.listening && !has(listening_ports_, entry.local_port))
       listening_ports_.push_back(entry.local_port);
+    if (pod_hosts_.size() < most_pod_hosts && !has(pod_hosts_, entry.local_host))
+      pod_hosts_.push_back(entry.local_host);
     const bool held = entry.listening || (!entry.unaccepted && entry.socket.phase != Socket::Phase::closing);
     if (held && is_app_port(entry.local_port) && !has(app_users_, entry.user))
       app_users_.push_back(entry.user);
@@ -26,41 +33,81 @@ Roles::Roles(const PortMap& ports, const OwnSockets::List& own, const std::vecto
 bool Roles::is_app_port(uint16_t port) const { return port == ports_.app || has(ports_.other_app, port); }
 
 std::optional<Role> Roles::role_of(const KernelSocket& entry) const {
-  if (entry.remote_port == 0) return std::nullopt;
+  if (entry.remote_port == 0) {
+    // A blocking connect() that fails makes the kernel forget the port, and the socket's own address.
+    const bool left_pod = entry.remote_host != 0 && !entry.within_pod && !has(pod_hosts_, entry.remote_host);
+    return left_pod && !own_.has_local_port(entry.local_port) ? std::optional(Role::outbound) : std::nullopt;
+  }
   if (is_app_port(entry.local_port)) {
-    return entry.within_pod && own_.contains({entry.remote_port, entry.local_port}) ? Role::own
-                                                                                    : Role::client;
+    if (entry.within_pod && own_.contains({entry.remote_port, entry.local_port})) return Role::own;
+    return entry.local_port == ports_.app ? Role::client : Role::side_client;
   }
   if (has(listening_ports_, entry.local_port) || own_.contains({entry.local_port, entry.remote_port}))
     return std::nullopt;
-  if (entry.within_pod && (is_app_port(entry.remote_port) || entry.remote_port == ports_.sidecar))
+  if (entry.remote_port == ports_.sidecar || (entry.within_pod && is_app_port(entry.remote_port)))
     return std::nullopt;
-  return has(ports_.dependencies, entry.remote_port) ? Role::dependency : Role::outbound;
+  if (has(ports_.dependencies, entry.remote_port)) return Role::dependency;
+  return entry.within_pod ? Role::inner_call : Role::outbound;
 }
 
-std::vector<Socket> Roles::sort_open(const std::vector<KernelSocket>& sockets) const {
+Socket Roles::in_role(const KernelSocket& entry, Role role) const {
+  Socket socket = entry.socket;
+  socket.role = role;
+  socket.queued = entry.unaccepted && entry.local_port == ports_.app;
+  const bool calls_a_service = role == Role::dependency || role == Role::outbound;
+  socket.no_handshake &= calls_a_service;
+  if (calls_a_service) {
+    const std::array<uint64_t, 3> words{memory_.salt, entry.remote_host, entry.remote_port};
+    socket.port = entry.remote_port;
+    socket.service = static_cast<uint32_t>(
+        std::hash<std::string_view>()({reinterpret_cast<const char*>(words.data()), sizeof(words)}));
+  }
+  return socket;
+}
+
+std::vector<Socket> Roles::sort_open(const std::vector<KernelSocket>& sockets) {
   std::vector<Socket> sorted;
   sorted.reserve(sockets.size());
   for (const KernelSocket& entry : sockets) {
     const auto role = role_of(entry);
-    // A mesh proxy or a log shipper, running as another user, is no sign of the app's life.
-    if (!role || (role == Role::outbound && !app_users_.empty() && !has(app_users_, entry.user))) continue;
-    Socket& socket = sorted.emplace_back(entry.socket);
-    socket.role = *role;
-    socket.queued = entry.unaccepted && entry.local_port == ports_.app;
+    if (!role) continue;
+    // A mesh proxy or a log shipper, running as another user, is no sign of the app's life. On a dependency
+    // port any user counts, since workers behind nginx often run as another.
+    if ((role == Role::outbound || role == Role::inner_call) && !app_users_.empty() &&
+        !has(app_users_, entry.user)) {
+      memory_.strangers.recall(entry.socket.id);
+      memory_.strangers.keep(entry.socket.id, true);
+    } else {
+      sorted.push_back(in_role(entry, *role));
+    }
+  }
+  memory_.strangers.end_sample();
+  return sorted;
+}
+
+std::vector<Socket> Roles::sort_closed(const std::vector<KernelSocket>& sockets) {
+  std::vector<Socket> sorted;
+  for (const KernelSocket& entry : sockets) {
+    const auto role = role_of(entry);
+    // Short calls within the pod are mostly other containers' health checks.
+    if (!role || role == Role::own || role == Role::inner_call) continue;
+    if (memory_.strangers.recall(entry.socket.id) == nullptr) sorted.push_back(in_role(entry, *role));
   }
   return sorted;
 }
 
-std::vector<Socket> Roles::sort_closed(const std::vector<KernelSocket>& sockets) const {
-  std::vector<Socket> sorted;
-  for (const KernelSocket& entry : sockets) {
-    const auto role = role_of(entry);
-    // A closed socket has no user, and short calls within the pod are mostly other containers' health checks.
-    if (!role || role == Role::own || (role == Role::outbound && entry.within_pod)) continue;
-    sorted.emplace_back(entry.socket).role = *role;
+std::vector<InnerQueue> Roles::inner_queues(const std::vector<KernelSocket>& dump) const {
+  std::vector<InnerQueue> queues;
+  for (const uint16_t port : listening_ports_) {
+    if (!is_app_port(port) && port != ports_.sidecar && !has(ports_.dependencies, port))
+      queues.push_back({port});
   }
-  return sorted;
+  for (const KernelSocket& entry : dump) {
+    if (!entry.unaccepted || !entry.within_pod) continue;
+    const auto queue = std::ranges::find(queues, entry.local_port, &InnerQueue::id);
+    if (queue != queues.end()) queue->callers.push_back(entry.socket.id);
+  }
+  return queues;
 }
 
 }  // namespace stillalive

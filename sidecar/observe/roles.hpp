@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "client/own_sockets.hpp"
+#include "evidence/socket_memory.hpp"
 #include "protocol/sock_diag.hpp"
 
 namespace stillalive {
@@ -13,22 +14,36 @@ struct PortMap {
   uint16_t sidecar = 0;
 };
 
+// What must last from one sample to the next.
+struct RoleMemory {
+  uint64_t salt = 0;             // so that a recording gives no address away
+  SocketMemory<bool> strangers;  // other users' calls: the report of a close does not name the user
+};
+
 // Says whose each socket is, and leaves out those that tell nothing about the app.
 class Roles {
  public:
   // `dump` holds the pod's listeners and open connections.
-  Roles(const PortMap& ports, const OwnSockets::List& own, const std::vector<KernelSocket>& dump);
+  Roles(const PortMap& ports, const OwnSockets::List& own, const std::vector<KernelSocket>& dump,
+        RoleMemory& memory);
 
-  std::vector<Socket> sort_open(const std::vector<KernelSocket>& sockets) const;
-  std::vector<Socket> sort_closed(const std::vector<KernelSocket>& sockets) const;
+  // In this order.
+  std::vector<Socket> sort_open(const std::vector<KernelSocket>& sockets);
+  std::vector<Socket> sort_closed(const std::vector<KernelSocket>& sockets);
+
+  // Of the TCP listeners in `dump` that are called from within the pod.
+  std::vector<InnerQueue> inner_queues(const std::vector<KernelSocket>& dump) const;
 
  private:
   bool is_app_port(uint16_t port) const;
   std::optional<Socket::Role> role_of(const KernelSocket& entry) const;
+  Socket in_role(const KernelSocket& entry, Socket::Role role) const;
 
   const PortMap& ports_;
   const OwnSockets::List& own_;
+  RoleMemory& memory_;
   std::vector<uint16_t> listening_ports_;
+  std::vector<uint64_t> pod_hosts_;
   std::vector<uint32_t> app_users_;
 };
 

@@ -11,17 +11,20 @@ namespace stillalive {
 // The patient requests to one of the app's routes.
 class RouteRequests {
  public:
-  RouteRequests(Network& network, RequestCounts& counts, std::function<void(Answer)> on_answer)
+  RouteRequests(Network& network, RequestCounts& counts, std::function<void(const Outcome&)> on_answer)
       : network_(network), counts_(counts), on_answer_(std::move(on_answer)) {}
 
-  void ask(const Request& request, std::optional<size_t> in_place_of);
+  // With `patient`, only a pass ends the requests that came before it.
+  void ask(const Request& request, std::optional<size_t> in_place_of, bool patient, Time now);
   // Leaves the route as if it had never been asked.
   void abandon_all();
-  void ask_again_soon() { log_.last_answered = {}; }
+  void ask_again_soon() { log_.last_asked = log_.last_answered = {}; }
 
   RequestLog log() const;
-  // The local ports of those that have waited this long, oldest first.
-  std::vector<uint16_t> late_ports(Duration patience, Time now) const;
+  int in_flight() const { return counts_.in_flight; }
+  // Local ports; nothing while no request is open.
+  std::optional<uint16_t> oldest_port() const;
+  std::optional<uint16_t> youngest_port() const;
 
  private:
   // Counted in and out by its own lifetime, so that no path can leak a slot.
@@ -38,11 +41,11 @@ class RouteRequests {
     std::optional<Call> call;
   };
 
-  void finish(std::list<Pending>::iterator request, Answer answer);
+  void finish(std::list<Pending>::iterator request, const Outcome& outcome, bool patient);
 
   Network& network_;
   RequestCounts& counts_;
-  std::function<void(Answer)> on_answer_;
+  std::function<void(const Outcome&)> on_answer_;
   std::list<Pending> pending_;  // oldest first
   RequestLog log_;              // but for `open`
 };

@@ -3,6 +3,7 @@
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
+#include <linux/unix_diag.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
@@ -41,11 +42,12 @@ Listeners listeners_on(uint16_t port, const std::vector<KernelSocket>& sockets) 
   return listeners;
 }
 
-bool is_queued(uint16_t our_port, uint16_t app_port, const std::vector<KernelSocket>& sockets) {
-  return std::ranges::any_of(sockets, [&](const KernelSocket& entry) {
-    return entry.within_pod && entry.unaccepted && entry.local_port == app_port &&
-           entry.remote_port == our_port;
-  });
+std::vector<uint16_t> queued_ports(uint16_t port, const std::vector<KernelSocket>& sockets) {
+  std::vector<uint16_t> ports;
+  for (const KernelSocket& entry : sockets) {
+    if (entry.within_pod && entry.unaccepted && entry.local_port == port) ports.push_back(entry.remote_port);
+  }
+  return ports;
 }
 
 // A full queue drops our SYN, or the packet that ends the handshake; then the request is never acknowledged.
@@ -58,32 +60,35 @@ bool is_kept_out(uint16_t our_port, uint16_t app_port, const std::vector<KernelS
 
 }  // namespace
 
-bool SocketWatch::dump_family(uint8_t family, uint32_t states, std::vector<KernelSocket>& sockets) {
-  struct {
+bool SocketWatch::ask(const auto& query, std::vector<KernelSocket>& sockets) {
+  if (!netlink_) netlink_ = open_netlink();
+  const struct {
     nlmsghdr header;
-    inet_diag_req_v2 query;
+    std::decay_t<decltype(query)> body;
   } request{{.nlmsg_len = sizeof(request),
              .nlmsg_type = SOCK_DIAG_BY_FAMILY,
              .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
-            {.sdiag_family = family,
-             .sdiag_protocol = IPPROTO_TCP,
-             .idiag_ext = 1U << (INET_DIAG_INFO - 1),
-             .idiag_states = states}};
-  if (::send(netlink_.get(), &request, sizeof(request), 0) < 0) return false;
-  DumpProgress progress = DumpProgress::more;
+            query};
+  auto progress =
+      ::send(netlink_.get(), &request, sizeof(request), 0) < 0 ? DumpProgress::failed : DumpProgress::more;
   while (progress == DumpProgress::more && sockets.size() < most_sockets)
     progress = receive(netlink_, sockets);
+  if (progress != DumpProgress::done) netlink_ = Descriptor();  // it may hold the rest of a dump
   return progress == DumpProgress::done;
 }
 
 std::optional<std::vector<KernelSocket>> SocketWatch::dump(uint32_t states) {
-  if (!netlink_) netlink_ = open_netlink();
   std::vector<KernelSocket> sockets;
   if (states != listening) sockets.reserve(last_size_ + last_size_ / 8);
   // A dual-stack listener, and its IPv4 clients, show only as IPv6.
-  if (dump_family(AF_INET, states, sockets) && dump_family(AF_INET6, states, sockets)) return sockets;
-  netlink_ = Descriptor();  // it may hold the rest of a dump
-  return std::nullopt;
+  for (const uint8_t family : {uint8_t{AF_INET}, uint8_t{AF_INET6}}) {
+    const inet_diag_req_v2 query{.sdiag_family = family,
+                                 .sdiag_protocol = IPPROTO_TCP,
+                                 .idiag_ext = 1U << (INET_DIAG_INFO - 1),
+                                 .idiag_states = states};
+    if (!ask(query, sockets)) return std::nullopt;
+  }
+  return sockets;
 }
 
 std::optional<Listeners> SocketWatch::listeners(uint16_t port) {
@@ -91,39 +96,68 @@ std::optional<Listeners> SocketWatch::listeners(uint16_t port) {
   return sockets ? std::optional(listeners_on(port, *sockets)) : std::nullopt;
 }
 
-// A connection can come and go between two dumps. These reports carry its final byte counts. When more close
-// than the socket's buffer holds, the kernel drops the rest, which bounds the cost.
-std::optional<std::vector<KernelSocket>> SocketWatch::take_closings() {
-  std::vector<KernelSocket> closed;
-  if (closings_) {
-    for (size_t i = 0; i < most_closings && receive(closings_, closed) == DumpProgress::more;) ++i;
-    return closed;
-  }
+std::optional<std::vector<uint16_t>> SocketWatch::queued_on(uint16_t port) {
+  const auto all = listeners(port);
+  if (all && all->queue_length == 0) return std::vector<uint16_t>{};
+  const auto sockets = all ? dump(1U << TCP_ESTABLISHED | 1U << TCP_CLOSE_WAIT) : std::nullopt;
+  return sockets ? std::optional(queued_ports(port, *sockets)) : std::nullopt;
+}
+
+// A connection can come and go between two dumps. These reports carry its final byte counts.
+bool SocketWatch::listen_for_closes() {
   closings_ = open_netlink();
   const sockaddr_nl groups{
       .nl_family = AF_NETLINK,
       .nl_groups = 1U << (SKNLGRP_INET_TCP_DESTROY - 1) | 1U << (SKNLGRP_INET6_TCP_DESTROY - 1)};
   if (::bind(closings_.get(), reinterpret_cast<const sockaddr*>(&groups), sizeof(groups)) != 0) rest();
-  return std::nullopt;
+  return static_cast<bool>(closings_);
+}
+
+// When more close than the socket's buffer holds, the kernel drops the rest, which bounds the cost.
+std::vector<KernelSocket> SocketWatch::take_closings() {
+  std::vector<KernelSocket> closed;
+  for (size_t i = 0; i < most_closings && receive(closings_, closed) == DumpProgress::more;) ++i;
+  return closed;
+}
+
+// A kernel without UNIX_DIAG shows none.
+void SocketWatch::add_unix_queues(std::vector<InnerQueue>& queues) {
+  constexpr uint64_t beyond_ports = uint64_t{1} << 32;  // a TCP queue's id is its port
+  std::vector<KernelSocket> found;
+  ask(unix_diag_req{.sdiag_family = AF_UNIX, .udiag_states = listening, .udiag_show = UDIAG_SHOW_ICONS},
+      found);
+  for (KernelSocket& entry : found)
+    queues.push_back({beyond_ports + entry.socket.id, std::move(entry.callers)});
 }
 
 std::optional<SocketWatch::Dump> SocketWatch::sample(const PortMap& ports, const OwnSockets& own,
-                                                     const std::vector<uint16_t>& late_ports) {
+                                                     const Wanted& wanted) {
   const auto open = dump(listening | connected);
   const auto after = open ? listeners(ports.app) : std::nullopt;
   if (!after) return std::nullopt;
   last_size_ = open->size();
-  const auto closed = take_closings();
   const OwnSockets::List own_list = own.list();
-  const Roles roles(ports, own_list, *open);
+  Roles roles(ports, own_list, *open, memory_);
 
-  SocketSample sample{.open = roles.sort_open(*open),
-                      .queue_before = listeners_on(ports.app, *open).queue_length,
-                      .queue_after = after->queue_length};
-  if (closed) sample.closed = roles.sort_closed(*closed);
-  sample.request_queued = !late_ports.empty() && (is_queued(late_ports.front(), ports.app, *open) ||
-                                                  is_kept_out(late_ports.front(), ports.app, *open));
-  return Dump{std::move(sample), !late_ports.empty() && is_queued(late_ports.back(), ports.app, *open)};
+  Dump result{{.open = roles.sort_open(*open),
+               .queue_before = listeners_on(ports.app, *open).queue_length,
+               .queue_after = after->queue_length},
+              queued_ports(ports.app, *open)};
+  SocketSample& sample = result.sample;
+  if (closings_) {
+    sample.closed = roles.sort_closed(take_closings());
+    if (!wanted.closes) rest();
+  } else if (!wanted.closes || listen_for_closes()) {
+    sample.closed.emplace();
+    sample.deaf = true;
+  }
+  sample.request_queued = wanted.late_port && (std::ranges::count(result.queued, *wanted.late_port) > 0 ||
+                                               is_kept_out(*wanted.late_port, ports.app, *open));
+  if (wanted.inner_queues) {
+    sample.inner_queues = roles.inner_queues(*open);
+    add_unix_queues(sample.inner_queues);
+  }
+  return result;
 }
 
 }  // namespace stillalive

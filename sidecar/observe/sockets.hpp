@@ -9,25 +9,33 @@ namespace stillalive {
 // empty.
 class SocketWatch {
  public:
-  std::optional<Listeners> listeners(uint16_t port);
+  explicit SocketWatch(uint64_t salt) : memory_{.salt = salt} {}
 
+  std::optional<Listeners> listeners(uint16_t port);
+  // The local ports of the connections from within the pod that wait in the accept queue of `port`.
+  std::optional<std::vector<uint16_t>> queued_on(uint16_t port);
+
+  struct Wanted {
+    std::optional<uint16_t> late_port;  // the local port of our oldest late request
+    bool closes = false;                // until rest(); listening slows every connection on the node
+    bool inner_queues = false;
+  };
   struct Dump {
     SocketSample sample;
-    bool youngest_is_queued = false;
+    std::vector<uint16_t> queued;  // as from queued_on(), for app.url's port
   };
-
-  // `late_ports` are the local ports of our late requests, oldest first. From the first sample until rest(),
-  // the kernel also reports each socket that closes.
-  std::optional<Dump> sample(const PortMap& ports, const OwnSockets& own,
-                             const std::vector<uint16_t>& late_ports);
+  std::optional<Dump> sample(const PortMap& ports, const OwnSockets& own, const Wanted& wanted);
   void rest() { closings_ = Descriptor(); }
 
  private:
+  bool ask(const auto& query, std::vector<KernelSocket>& sockets);
   std::optional<std::vector<KernelSocket>> dump(uint32_t states);
-  bool dump_family(uint8_t family, uint32_t states, std::vector<KernelSocket>& sockets);
-  std::optional<std::vector<KernelSocket>> take_closings();
+  bool listen_for_closes();
+  std::vector<KernelSocket> take_closings();
+  void add_unix_queues(std::vector<InnerQueue>& queues);
 
   Descriptor netlink_, closings_;
+  RoleMemory memory_;
   size_t last_size_ = 0;
 };
 

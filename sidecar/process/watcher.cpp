@@ -27,7 +27,7 @@ Watcher::Watcher(Network& network, Counters& counters, Noticeboard& board, Hando
 void Watcher::configure(const std::shared_ptr<const Settings>& settings) {
   if (settings_ && settings_->app_url->server != settings->app_url->server) {
     liveness_.witness.watch_another_app();
-    liveness_.judge.forget_run();
+    liveness_.judge.forget_app();
   }
   if (settings_ && settings_->database != settings->database) liveness_.witness.check_another_database();
   if (settings_ && (settings_->liveness_url != settings->liveness_url ||
@@ -45,7 +45,7 @@ void Watcher::on_probe() {
   const Time now = Clock::now();
   if (now < ready_until_) return hooks_.on_settled();  // the answer came while the probe was on its way here
   probe_until_ = now + settings_->limits.patience();
-  if (!observer_.logbook(now).health.waited(now)) step();
+  if (settings_->limits.ladder() || !observer_.logbook(now).health.waited(now)) step();
 }
 
 void Watcher::step() {
@@ -56,6 +56,7 @@ void Watcher::step() {
 
   Observation seen =
       observer_.observe(plan_looks(observer_.logbook(now), liveness_.judge.verdict(), *settings_, now), now);
+  seen.probed = board_.liveness_probed || settings_->observe_only;
   seen.failed_probes = board_.failed_liveness_probes;
   if (hooks_.on_observation) hooks_.on_observation(seen, now);
   if (seen.health.answer && seen.health.answer->took < limits.patience()) {
@@ -81,8 +82,8 @@ void Watcher::step() {
 // asks.
 bool Watcher::settle(const Verdict& verdict, DatabaseHealth database, Time now) {
   const OutagePolicy policy = settings_->limits.on_database_outage;
-  const bool database_decides = policy == OutagePolicy::unready ||
-                                (policy == OutagePolicy::stay_ready && verdict.state == State::failing);
+  const bool database_decides = policy == OutagePolicy::unready || (policy == OutagePolicy::stay_ready &&
+                                                                    verdict.living_state == State::failing);
   if (verdict.grounds.late) ready_until_ = {};
   if (!unsettled_answer_) return false;
   if (database_decides && database != DatabaseHealth::down && observer_.is_checking_database()) {
@@ -100,7 +101,7 @@ void Watcher::announce(const Verdict& verdict) const {
   log::write(dead   ? log::Level::error
              : calm ? log::Level::info
                     : log::Level::warn,
-             log_line(verdict, settings_->observe_only), name(verdict.state),
+             log_line(verdict, settings_->observe_only, board_.liveness_probed), name(verdict.state),
              dead ? name(*verdict.reason) : "");
 }
 

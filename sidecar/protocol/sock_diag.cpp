@@ -4,6 +4,7 @@
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
 #include <linux/tcp.h>
+#include <linux/unix_diag.h>
 #include <netinet/in.h>
 
 #include <algorithm>
@@ -23,6 +24,8 @@ enum TcpState {
   closing = 11
 };
 
+constexpr int keepalive_timer = 2;
+
 // A short source leaves the rest zero.
 template <class Struct>
 Struct copy_of(std::string_view bytes) {
@@ -35,23 +38,30 @@ void skip_aligned(std::string_view& bytes, size_t size) {
   bytes.remove_prefix(std::min((size + 3) & ~size_t{3}, bytes.size()));
 }
 
-std::string_view find_tcp_info(std::string_view attributes) {
+std::string_view find_attribute(int type, std::string_view attributes) {
   while (attributes.size() >= sizeof(rtattr)) {
     const auto attribute = copy_of<rtattr>(attributes);
     if (attribute.rta_len < sizeof(rtattr) || attribute.rta_len > attributes.size()) break;
-    if (attribute.rta_type == INET_DIAG_INFO)
+    if (attribute.rta_type == type)
       return attributes.substr(sizeof(rtattr), attribute.rta_len - sizeof(rtattr));
     skip_aligned(attributes, attribute.rta_len);
   }
   return {};
 }
 
-bool is_within_pod(const inet_diag_msg& message) {
-  const auto& remote = message.id.idiag_dst;
-  if (std::ranges::equal(remote, message.id.idiag_src)) return true;
-  const bool is_mapped = remote[0] == 0 && remote[1] == 0 && remote[2] == htonl(0xFFFF);
-  return (message.idiag_family == AF_INET || is_mapped) &&
-         ntohl(remote[is_mapped ? 3 : 0]) >> 24 == IN_LOOPBACKNET;
+struct Host {
+  uint64_t hash = 0;
+  bool is_loopback = false;
+};
+
+Host read_host(uint8_t family, const uint32_t (&words)[4]) {
+  const bool is_mapped = words[0] == 0 && words[1] == 0 && words[2] == htonl(0xFFFF);
+  if (family == AF_INET || is_mapped) {
+    const uint32_t address = ntohl(words[is_mapped ? 3 : 0]);
+    return {address, address >> 24 == IN_LOOPBACKNET};
+  }
+  if ((words[0] | words[1] | words[2]) == 0) return {words[3], words[3] == htonl(1)};
+  return {std::hash<std::string_view>()({reinterpret_cast<const char*>(words), sizeof(words)})};
 }
 
 Socket describe_connection(const inet_diag_msg& message, const tcp_info& info) {
@@ -77,19 +87,37 @@ Socket describe_connection(const inet_diag_msg& message, const tcp_info& info) {
           .unsent = unsent,
           .since_sent = milliseconds(info.tcpi_last_data_sent),
           .since_received = milliseconds(info.tcpi_last_data_recv),
-          .since_acknowledged = milliseconds(info.tcpi_last_ack_recv)};
+          .since_acknowledged = milliseconds(info.tcpi_last_ack_recv),
+          .no_handshake = state == closed && info.tcpi_bytes_acked == 0 && info.tcpi_bytes_received == 0,
+          .keepalive = state == close_wait && message.idiag_timer == keepalive_timer};
+}
+
+bool read_unix_listener(std::string_view payload, std::vector<KernelSocket>& sockets) {
+  if (payload.size() < sizeof(unix_diag_msg)) return false;
+  KernelSocket& entry = sockets.emplace_back();
+  entry.listening = true;
+  entry.socket.id = copy_of<unix_diag_msg>(payload).udiag_ino;
+  auto inodes = find_attribute(UNIX_DIAG_ICONS, payload.substr(sizeof(unix_diag_msg)));
+  for (; inodes.size() >= sizeof(uint32_t); inodes.remove_prefix(sizeof(uint32_t)))
+    entry.callers.push_back(copy_of<uint32_t>(inodes));
+  return true;
 }
 
 bool read_socket(std::string_view payload, std::vector<KernelSocket>& sockets) {
+  if (copy_of<uint8_t>(payload) == AF_UNIX) return read_unix_listener(payload, sockets);
   if (payload.size() < sizeof(inet_diag_msg)) return false;
   const auto message = copy_of<inet_diag_msg>(payload);
-  const auto info = find_tcp_info(payload.substr(sizeof(message)));
+  const auto info = find_attribute(INET_DIAG_INFO, payload.substr(sizeof(message)));
   if (!info.empty() && info.size() < offsetof(tcp_info, tcpi_dsack_dups)) return false;
   const int state = message.idiag_state;
   if (info.empty() && state != listening) return true;  // only a remnant, as in TIME_WAIT
   KernelSocket& entry = sockets.emplace_back();
   entry.local_port = ntohs(message.id.idiag_sport);
   entry.remote_port = ntohs(message.id.idiag_dport);
+  const Host local = read_host(message.idiag_family, message.id.idiag_src);
+  const Host remote = read_host(message.idiag_family, message.id.idiag_dst);
+  entry.local_host = local.hash;
+  entry.remote_host = remote.hash;
   entry.user = message.idiag_uid;
   entry.listening = state == listening;
   if (entry.listening) {
@@ -98,7 +126,7 @@ bool read_socket(std::string_view payload, std::vector<KernelSocket>& sockets) {
   } else {
     entry.socket = describe_connection(message, copy_of<tcp_info>(info));
     entry.unaccepted = message.idiag_inode == 0 && (state == established || state == close_wait);
-    entry.within_pod = is_within_pod(message);
+    entry.within_pod = local.hash == remote.hash || local.is_loopback || remote.is_loopback;
   }
   entry.socket.id = uint64_t{message.id.idiag_cookie[1]} << 32 | message.id.idiag_cookie[0];
   return true;

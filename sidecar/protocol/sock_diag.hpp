@@ -11,11 +11,13 @@ namespace stillalive {
 struct KernelSocket {
   Socket socket;  // all but `role` and `queued`
   uint16_t local_port = 0, remote_port = 0;
+  uint64_t local_host = 0, remote_host = 0;  // a hash of the address; 0 for none
   uint32_t user = 0;
   bool listening = false;
   bool unaccepted = false;
   bool within_pod = false;                     // both ends
   uint32_t queue_length = 0, queue_limit = 0;  // of a listener
+  std::vector<uint64_t> callers;               // in the queue of a Unix listener, as in InnerQueue
 };
 
 enum class DumpProgress { more, done, failed };

@@ -4,7 +4,8 @@ namespace stillalive {
 
 DrainDecision Readiness::decide(const Verdict& verdict, DatabaseHealth database,
                                 const std::optional<PeerPoll>& peers, const Limits& limits, Time now) {
-  const State state = verdict.state;
+  // On the ladder `dead` alone drains nobody: the author's readiness probe would not have.
+  const State state = limits.ladder() ? verdict.living_state : verdict.state;
   const bool healthy = state == State::healthy;
   if (healthy) memory_ = {.has_been_ready = true};
   if (state == State::starting || state == State::dead) memory_ = {};

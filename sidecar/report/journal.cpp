@@ -16,14 +16,16 @@ void push(std::deque<Item>& items, Item item, size_t kept) {
 
 }  // namespace
 
-std::string log_line(const Verdict& verdict, bool observe_only) {
+std::string log_line(const Verdict& verdict, bool observe_only, bool probed) {
   std::string line = fmt::format("{}: {}", name(verdict.state), verdict.message);
   if (verdict.state != State::dead) return line;
   const Grounds& grounds = verdict.grounds;
   return fmt::format("{}; accept queue {} of {}, {} requests waiting, {} abandoned; {}", line,
                      grounds.queue_length, grounds.queue_limit, grounds.clients.backlog.waiting,
                      grounds.clients.backlog.abandoned,
-                     observe_only ? "would restart, but mode is observe" : "failing /livez to restart it");
+                     observe_only ? "would restart, but mode is observe"
+                     : !probed    ? "no probe has asked /livez, so nothing restarts it"
+                                  : "failing /livez to restart it");
 }
 
 History& Journal::edit() {

@@ -12,6 +12,9 @@ Json encode(const std::vector<Socket>& sockets) {
   for (const Socket& s : sockets) {
     rows.push_back({s.id, s.role, s.phase, s.queued, s.received, s.written, s.unread, s.unacknowledged,
                     s.unsent, s.since_sent / 1ms, s.since_received / 1ms, s.since_acknowledged / 1ms});
+    if (s.port == 0 && s.service == 0 && !s.no_handshake && !s.keepalive) continue;
+    for (const Json& field : {Json(s.port), Json(s.service), Json(s.no_handshake), Json(s.keepalive)})
+      rows.back().push_back(field);
   }
   return rows;
 }
@@ -21,11 +24,14 @@ Json encode(const Answer& answer) { return {answer.kind, answer.text, micro(answ
 }  // namespace
 
 std::string write_line(const Limits& limits) {
-  return write_json({{"hung_after", micro(limits.hung_after)},
-                     {"stuck_after", micro(limits.stuck_after)},
-                     {"start_within", micro(limits.start_within)},
-                     {"budget", micro(limits.budget)}}) +
-         '\n';
+  Json line{
+      {"hung_after", micro(limits.hung_after)},           {"stuck_after", micro(limits.stuck_after)},
+      {"start_within", micro(limits.start_within)},       {"budget", micro(limits.budget)},
+      {"liveness_period", micro(limits.liveness_period)}, {"liveness_timeout", micro(limits.prompt_within())},
+      {"has_liveness_url", limits.has_liveness_url},      {"has_peers", limits.has_peers}};
+  if (limits.give_up_after) line["give_up_after"] = micro(*limits.give_up_after);
+  if (limits.unready_after) line["unready_after"] = micro(*limits.unready_after);
+  return write_json(line) + '\n';
 }
 
 std::string write_line(const RecordedStep& step) {
@@ -36,9 +42,16 @@ std::string write_line(const RecordedStep& step) {
     line["open"] = encode(sample->open);
     if (sample->closed) line["closed"] = encode(*sample->closed);
     line["queue"] = {sample->queue_before, sample->queue_after, sample->request_queued};
+    if (sample->deaf) line["deaf"] = true;
+    for (const InnerQueue& queue : sample->inner_queues)
+      line["inner_queues"].push_back({queue.id, queue.callers});
   }
   if (seen.health.answer) line["answer"] = encode(*seen.health.answer);
   if (seen.health.waited) line["waited"] = micro(*seen.health.waited);
+  if (seen.health.connects_only) line["connects_only"] = true;
+  if (seen.liveness.waited) line["liveness_waited"] = micro(*seen.liveness.waited);
+  if (seen.probed) line["probed"] = true;
+  if (seen.failed_probes > 0) line["failed_probes"] = seen.failed_probes;
   if (seen.canary_answered) line["canary_answered"] = true;
   if (seen.process_running) line["process_running"] = true;
   if (seen.database != DatabaseHealth::unchecked) line["database"] = seen.database;

@@ -120,6 +120,7 @@ class Noticeboard {
     return report_;
   }
 
+  std::atomic<bool> liveness_probed = false;
   std::atomic<uint64_t> failed_liveness_probes = 0;
 
  private:

@@ -56,12 +56,15 @@ Response Routes::probe(const Target& target, bool passes, std::string_view check
 Response Routes::respond(const Target& target, const Report& report, Time now, bool timed_out) {
   switch (target.route) {
     case Route::livez:
+      if (!board_.liveness_probed.load(std::memory_order_relaxed)) board_.liveness_probed = true;
       if (report.state(now) == State::dead) ++board_.failed_liveness_probes;
       return probe(target, report.is_live(now), "app", report, now);
     case Route::readyz:
       // `healthy` then rests on an older answer.
-      return probe(target, report.is_ready(now) && !(timed_out && report.state(now) == State::healthy), "app",
-                   report, now);
+      return probe(
+          target,
+          report.is_ready(now) && !(timed_out && report.assessment.verdict.living_state == State::healthy),
+          "app", report, now);
     case Route::healthz: return probe(target, !report.is_stale(now), "watcher", report, now);
     case Route::status: return {200, write_status(report, target.brief, now), "application/json"};
     case Route::metrics:

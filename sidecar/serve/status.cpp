@@ -13,7 +13,7 @@ Json number(std::optional<Duration> duration) { return duration ? number(*durati
 Json text(std::string_view phrase) { return phrase.empty() ? Json() : Json(phrase); }
 Json text(std::optional<Reason> reason) { return reason ? Json(name(*reason)) : Json(); }
 
-Json evidence_of(const Assessment& assessment, Time now) {
+Json evidence_of(const Assessment& assessment, const Limits& limits, Time now) {
   constexpr std::array<std::string_view, 5> database_outcomes{"unchecked", "checking", "up", "refusing",
                                                               "down"};
   const Grounds& grounds = assessment.verdict.grounds;
@@ -22,6 +22,15 @@ Json evidence_of(const Assessment& assessment, Time now) {
   json["listening"] = grounds.listening;
   json["request_late_seconds"] = number(grounds.late);
   json["last_answer"] = text(grounds.last_answer);
+  json["liveness_answer"] = text(grounds.liveness_answer);
+  json["liveness_fails"] = grounds.liveness_fails;
+  json["signals"] = Json::array();
+  for (const Signal& signal : grounds.signals) {
+    const Effect effect = causes()[row_of(signal.cause)].effect(limits.ladder());
+    if (effect != Effect::none)
+      json["signals"].push_back(
+          {{"cause", signal.cause}, {"effect", name(effect)}, {"message", describe(signal)}});
+  }
   json["progress"] = text(grounds.progress);
   json["sign_of_life"] = text(grounds.sign_of_life);
   json["blame"] = text(grounds.blame);
@@ -55,13 +64,13 @@ Json restart_of(const std::optional<Countdown>& clock) {
           {"prevented_by", rule_of(clock->reason).remedy}};
 }
 
-void add_history(const History& history, Json& status) {
+void add_history(const History& history, const Limits& limits, Json& status) {
   status["last_death"] = nullptr;
   if (const auto& death = history.last_death) {
     status["last_death"] = {{"at", write_time(death->wall_time)},
                             {"reason", text(death->verdict.reason)},
                             {"message", death->verdict.message},
-                            {"evidence", evidence_of(*death, death->at)}};
+                            {"evidence", evidence_of(*death, limits, death->at)}};
   }
   Json transitions = Json::array();
   for (const Transition& change : history.transitions) {
@@ -109,13 +118,14 @@ std::string write_status(const Report& report, bool brief, Time now) {
   status["mode"] = report.observe_only ? "observe" : "enforce";
   status["version"] = version();
   status["app_url"] = report.app_url;
-  status["evidence"] = evidence_of(assessment, now);
+  status["evidence"] = evidence_of(assessment, report.limits, now);
   status["restart"] = stale ? Json() : restart_of(assessment.verdict.countdown);
   status["limits"] = {{"hung_after_seconds", number(report.limits.hung_after)},
                       {"stuck_after_seconds", number(report.limits.stuck_after)},
                       {"start_within_seconds", number(report.limits.start_within)},
+                      {"give_up_after_seconds", number(report.limits.give_up_after)},
                       {"budget_seconds", number(report.limits.budget)}};
-  add_history(*report.history, status);
+  add_history(*report.history, report.limits, status);
   return write_json(status) + '\n';
 }
 

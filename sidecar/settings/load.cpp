@@ -204,6 +204,10 @@ Settings load_settings_to_run(const Sources& sources) {
   load_database(sources, given, check, settings);
   check_together(settings, check);
   settings.limits.has_peers = settings.peers.has_value();
+  settings.limits.has_liveness_url = settings.liveness_url.has_value();
+  settings.limits.liveness_period =
+      std::min(settings.limits.liveness_interval.value_or(settings.app_interval),
+               settings.liveness_url ? longest_duration : settings.app_interval);
   return settings;
 }
 

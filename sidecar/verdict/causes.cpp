@@ -12,23 +12,36 @@ using enum Effect;
 
 // clang-format off
 constexpr auto cause_table = std::to_array<Cause>({
-    {"answers",            progress,     "{count} answer{s} sent in the last {span}"},
-    {"cleared",            progress,     "{count} abandoned request{s} cleared in the last {span}"},
-    {"accepted",           progress,     "{count} connection{s} accepted in the last {span}"},
-    {"health_answer",      progress,     "its last health request was answered"},
-    {"process_running",    sign_of_life, "its process is running"},
-    {"canary",             sign_of_life, "it still takes connections"},
-    {"liveness_pass",      sign_of_life, "its liveness route passed"},
-    {"calling_out",        sign_of_life, "it is calling another service"},
-    {"transferring",       sign_of_life, "it is moving data for a client"},
-    {"database_down",      excuse,       "the database is down"},
-    {"dependency_asked",   excuse,       "the app is waiting for a dependency"},
-    {"dependency_closed",  excuse,       "a dependency refuses the app's connections"},
+    // Cause               On the ladder  Off it        Phrase
+    {"prompt_pass",        pass,         sign_of_life, "its liveness route passed"},
+    {"busy_pass",          pass,         sign_of_life, "its liveness route passed after {span}, with clients served"},
+    {"answers",            progress,     progress,     "{count} answer{s} sent in the last {span}"},
+    {"cleared",            progress,     progress,     "{count} abandoned request{s} cleared in the last {span}"},
+    {"vanished",           progress,     none,         "{count} departed client{s} written to in the last {span}"},
+    {"streams",            progress,     none,         "{count} stream{s} fed in the last {span}"},
+    {"back_end",           progress,     none,         "its back end took {count} queued request{s} in the last {span}"},
+    {"late_pass",          progress,     sign_of_life, "its liveness route passed, but after {span}"},
+    {"side_answers",       sign_of_life, progress,     "{count} answer{s} sent on other ports in the last {span}"},
+    {"accepted",           sign_of_life, progress,     "{count} connection{s} accepted in the last {span}"},
+    {"liveness_error",     sign_of_life, none,         "its liveness route answers, with errors"},
+    {"health_answer",      sign_of_life, progress,     "its last health request was answered"},
+    {"process_running",    sign_of_life, sign_of_life, "its process is running"},
+    {"canary",             sign_of_life, sign_of_life, "it still takes connections"},
+    {"calling_out",        sign_of_life, sign_of_life, "it is calling another service"},
+    {"transferring",       sign_of_life, sign_of_life, "it is moving data for a client"},
+    {"database_down",      proof,        excuse,       "the database is down"},
+    {"unreachable",        proof,        none,         "the dependency on {port} takes no connection"},
+    {"queue_moves",        proof,        none,         "the request waits in a queue that moves"},
+    {"lasting_wait",       excuse,       none,         "the app is waiting for a service on {port}"},
+    {"refusal",            excuse,       none,         "a service on {port} refuses the app"},
+    {"migrating",          excuse,       none,         "the app is at work with a dependency"},
+    {"dependency_asked",   none,         excuse,       "the app is waiting for a dependency"},
+    {"dependency_closed",  none,         excuse,       "a dependency refuses the app's connections"},
     // These are read by name, by a clock or by readiness.
-    {"database_unsure",    none,         "the check of the database is under way"},
-    {"slots_leaked",       none,         "it counts requests that no connection holds"},
-    {"slots_unsure",       none,         "its gauge of requests settles nothing"},
-    {"kept_alive_answers", none,         "{count} answer{s} sent on connections that stay open"},
+    {"database_unsure",    none,         none,         "the check of the database is under way"},
+    {"slots_leaked",       none,         none,         "it counts requests that no connection holds"},
+    {"slots_unread",       none,         none,         "its gauge of requests could not be read"},
+    {"kept_alive_answers", none,         none,         "{count} answer{s} sent on connections that stay open"},
 });
 // clang-format on
 static_assert(cause_table.size() <= most_causes);
@@ -45,7 +58,7 @@ std::string describe(const Signal& signal) {
   const bool one_second = std::chrono::abs(signal.span - 1s) < 100ms;
   return fmt::format(fmt::runtime(cause_table.at(row_of(signal.cause)).phrase),
                      fmt::arg("count", signal.count), fmt::arg("s", signal.count == 1 ? "" : "s"),
-                     fmt::arg("port", signal.port),
+                     fmt::arg("port", signal.port != 0 ? fmt::format("port {}", signal.port) : "some port"),
                      fmt::arg("span", one_second ? "second" : describe(signal.span)));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 
@@ -9,6 +10,10 @@ namespace stillalive {
 
 // What a signal does to the clocks. The table of clocks says which each sets back or stops.
 enum class Effect : uint8_t { none, pass, progress, sign_of_life, excuse, proof };
+
+constexpr std::array<std::string_view, 6> effect_names{"none",         "pass",   "progress",
+                                                       "sign of life", "excuse", "proof"};
+constexpr std::string_view name(Effect effect) { return effect_names.at(static_cast<size_t>(effect)); }
 
 class Effects {
  public:
@@ -24,11 +29,13 @@ class Effects {
 
 struct Cause {
   std::string_view name;
-  Effect effect;
-  std::string_view phrase;  // may name {count}, {s} for its plural, {port} and {span}
+  Effect on_ladder, off_ladder;  // with and without liveness.give_up_after
+  std::string_view phrase;       // may name {count}, {s} for its plural, {port} and {span}
+
+  Effect effect(bool ladder) const { return ladder ? on_ladder : off_ladder; }
 };
 
-constexpr size_t most_causes = 32;
+constexpr size_t most_causes = 40;
 
 // Where several stand at once, the earlier row is the one that is named.
 std::span<const Cause> causes();

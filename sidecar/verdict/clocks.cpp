@@ -10,7 +10,24 @@ Limit jittered(Limit limit, const Situation& s) {
   return limit ? Limit(std::chrono::duration_cast<Duration>(*limit * (1 + s.jitter / 4))) : std::nullopt;
 }
 
-Pace while_unanswered(const Situation& s) { return s.run.started ? Pace::runs_unanswered : Pace::stands; }
+bool is_up(const Situation& s) { return s.run.started || (s.limits.ladder() && s.run.route.answers); }
+
+Pace while_silent(const Situation& s) { return is_up(s) ? Pace::runs_unanswered : Pace::stands; }
+
+Pace while_not_passing(const Situation& s) {
+  return is_up(s) && s.limits.ladder() && s.run.route.fails ? Pace::runs : while_silent(s);
+}
+
+Pace while_absent(const Situation& s) {
+  if (is_up(s)) return Pace::zero;
+  return s.limits.ladder() && !s.run.route.fails ? Pace::stands : Pace::runs;
+}
+
+// After lateness, a 502 or a reset is overload, and not the app's word.
+Pace while_reporting_failure(const Situation& s) {
+  const bool reports = s.limits.has_liveness_url && s.run.route.fails && !s.run.route.was_late;
+  return reports && is_up(s) ? Pace::runs : Pace::zero;
+}
 
 Pace while_unrecovered(const Situation& s) {
   const bool unwell = s.living_state == State::failing || s.living_state == State::waiting ||
@@ -18,64 +35,86 @@ Pace while_unrecovered(const Situation& s) {
   return unwell && s.evidence.database == DatabaseHealth::up ? Pace::runs : Pace::zero;
 }
 
+// A leak must show at every reading. One that failed shows nothing either way.
 Pace while_leaked(const Situation& s) {
   if (s.run.standing["slots_leaked"]) return s.run.started ? Pace::runs : Pace::stands;
-  return s.run.standing["slots_unsure"] ? Pace::stands : Pace::zero;
+  return s.run.standing["slots_unread"] ? Pace::stands : Pace::zero;
 }
 
 bool always(const Situation&) { return true; }
-bool on_fresh_sample(const Situation& s) { return !s.evidence.sockets_visible || s.evidence.compared; }
+bool on_fresh_sample(const Situation& s) {
+  return !s.evidence.sockets_visible || (s.evidence.compared && !s.evidence.deaf);
+}
 
 #define OF(type, expression) [](const Situation& s) -> type { return expression; }
 
 constexpr std::array<ClockRule, reason_count> clock_table{{
     {.reason = "hung",
+     .on_route = true,
      .limit = OF(Limit, s.evidence.sockets_visible ? Limit(s.limits.hung_after) : std::nullopt),
-     .pace = while_unanswered,
+     .pace = while_silent,
      .set_back_by = {pass, progress, sign_of_life},
      .stopped_by = {excuse, proof},
      .is_certain = on_fresh_sample,
      .phrase = "no progress and no sign of life for {elapsed} (hung_after {limit})",
-     .remedy = "any answer to a client, or a sign of life"},
+     .remedy = "any answer to a client, or a sign of life",
+     .manual = "`hung_after` of an unanswered request"},
     {.reason = "stuck",
+     .on_route = true,
      .limit = OF(Limit, s.limits.stuck_after),
-     .pace = while_unanswered,
+     .pace = while_not_passing,
      .set_back_by = {pass, progress},
      .stopped_by = {excuse, proof},
      .is_certain = on_fresh_sample,
      .phrase = "no progress for {elapsed} (stuck_after {limit}){though}",
-     .remedy = "any answer to a client"},
+     .remedy = "any answer to a client",
+     .manual = "`stuck_after` of a route that does not pass"},
     {.reason = "gone",
+     .on_route = true,
      .limit = OF(Limit, s.limits.start_within),
-     .pace = OF(Pace, s.run.started ? Pace::zero : Pace::runs),
+     .pace = while_absent,
      .set_back_by = {pass, progress},
      .stopped_by = {excuse, proof},
      .is_certain = always,
      .phrase = "{listener} for {elapsed} (start_within {limit})",
-     .remedy = "a listener that answers"},
+     .remedy = "a listener that answers",
+     .manual = "`start_within` with no listener, or a new one that never answered"},
     {.reason = "self_reported",
      // An app that has never passed anything may still be booting.
      .limit = OF(Limit, std::max(s.limits.hung_after, s.run.has_passed ? 0s : s.limits.start_within)),
-     .pace = OF(Pace, s.run.liveness_fails&& s.run.started ? Pace::runs : Pace::zero),
+     .pace = while_reporting_failure,
      .set_back_by = {pass, excuse, proof},
      .stopped_by = {excuse, proof},
      .is_certain =
          OF(bool, s.evidence.liveness.answer&& s.evidence.liveness.answer->kind != Answer::Kind::unasked),
      .phrase = "liveness.url has failed for {elapsed} (limit {limit})",
-     .remedy = "a passing answer from liveness.url"},
+     .remedy = "a passing answer from liveness.url",
+     .manual = "`hung_after` of prompt failures from `liveness.url`, with no lateness"},
     {.reason = "never_recovered",
      .limit = OF(Limit, jittered(s.limits.unready_after, s)),
      .pace = while_unrecovered,
      .is_certain = always,
      .phrase = "unready for {elapsed} while the database is up (unready_after with jitter {limit})",
-     .remedy = "a passing answer from app.url"},
+     .remedy = "a passing answer from app.url",
+     .manual = "`unready_after` and its jitter, unready while the database check passes"},
     {.reason = "slots_leaked",
      .limit = OF(Limit, s.limits.stuck_after),
      .pace = while_leaked,
      .stopped_by = {excuse, proof},
      .is_certain = OF(bool, s.run.standing["slots_leaked"] && s.run.standing["slots_leaked"]->span == 0s),
      .phrase = "it has counted requests that no connection holds for {elapsed} (stuck_after {limit})",
-     .remedy = "the gauge falling back to zero"},
+     .remedy = "a reading that the connections account for",
+     .manual = "`stuck_after` in which every reading of `slots_metric` shows a leak"},
+    {.reason = "given_up",
+     .on_route = true,
+     .limit = OF(Limit, jittered(s.limits.give_up_after, s)),
+     .pace = OF(Pace, s.limits.ladder() ? Pace::runs : Pace::zero),
+     .set_back_by = {pass},
+     .stopped_by = {proof},
+     .is_certain = on_fresh_sample,
+     .phrase = "the liveness route has not passed for {elapsed} (give_up_after with jitter {limit})",
+     .remedy = "a pass of the liveness route",
+     .manual = "`give_up_after` and its jitter since the last pass"},
 }};
 
 #undef OF

@@ -12,6 +12,8 @@ struct Situation {
   const Limits& limits;
   State living_state;
   double jitter;  // from 0 to 1, so that replicas do not die together
+
+  const Signal* standing(Effects effects) const { return run.standing.first(effects, limits.ladder()); }
 };
 
 enum class Pace {
@@ -24,12 +26,14 @@ enum class Pace {
 // One way to be dead.
 struct ClockRule {
   std::string_view reason;
+  bool on_route = false;  // it counts down only while the route that decides is failing
   std::optional<Duration> (*limit)(const Situation&);  // nothing while it is off
   Pace (*pace)(const Situation&);
   Effects set_back_by, stopped_by;
   bool (*is_certain)(const Situation&);  // a clock at its limit kills only on evidence of this very step
   std::string_view phrase;               // may name {elapsed}, {limit}, {though} and {listener}
   std::string_view remedy;
+  std::string_view manual;  // its limit, and what it counts
 };
 
 // In the order of Reason.

@@ -16,40 +16,55 @@ const Verdict& Judge::step(const Evidence& evidence, const Limits& limits, Time 
 
   run_clocks(evidence, limits, elapsed);
   const bool refused = evidence.health.answer && evidence.health.answer->kind == Answer::Kind::refused;
-  if (evidence.new_listener || (refused && run.started)) forget_run();
+  if (evidence.new_listener || (refused && run.started)) begin_new_run(limits);
   follow_signals(evidence, limits, elapsed);
+  note_progress(evidence, limits, now);
   follow_routes(evidence, limits);
   gather_grounds(evidence, limits);
   read_clocks(evidence, limits);
-  reprieve_if_restarted(evidence, limits);
+  if (!limits.ladder()) reprieve_if_restarted(evidence, limits);
 
   verdict_.grounds.no_progress = run.clock(Reason::stuck);
   verdict_.grounds.no_sign_of_life = run.clock(Reason::hung);
   verdict_.reason = run.death;
-  verdict_.state = run.death ? State::dead : living_state_;
+  verdict_.state = run.death ? State::dead : verdict_.living_state;
   verdict_.message = explain(verdict_, limits);
   return verdict_;
 }
 
-void Judge::forget_run() {
+void Judge::forget_app() {
   memory_.run = {};
   verdict_.grounds = {};
 }
 
+// give_up_after goes on, since a supervisor inside the container can make new listeners for ever.
+void Judge::begin_new_run(const Limits& limits) {
+  const AppRun last = memory_.run;
+  forget_app();
+  if (!limits.ladder()) return;
+  AppRun& run = memory_.run;
+  run.route.fails = last.route.fails;
+  run.clock(Reason::given_up) = last.clock(Reason::given_up);
+  if (last.death == Reason::given_up) run.death = last.death;
+}
+
 Situation Judge::situation(const Evidence& evidence, const Limits& limits) const {
-  return {memory_.run, evidence, limits, living_state_, jitter_};
+  return {memory_.run, evidence, limits, verdict_.living_state, jitter_};
 }
 
 // Time is charged by how things stood at the step before; this step's evidence may then set a clock back.
 void Judge::run_clocks(const Evidence& evidence, const Limits& limits, Duration elapsed) {
   AppRun& run = memory_.run;
   run.since_progress += elapsed;
-  const std::optional<Duration> waited = evidence.health.waited;
-  if (living_state_ == State::unknown && !waited) return;
+  const auto waited = (limits.ladder() ? evidence.liveness : evidence.health).waited;
+  const bool cannot_ask = limits.ladder() ? run.route.unasked : verdict_.living_state == State::unknown;
+  // Until the kubelet probes, the app's image may still be on its way.
+  if ((cannot_ask && !waited) || (limits.ladder() && !memory_.armed)) return;
+  const Situation before = situation(evidence, limits);
   for (size_t i = 0; i < reason_count; ++i) {
     const ClockRule& rule = clock_rules()[i];
-    if (run.standing.first(rule.stopped_by) != nullptr) continue;
-    const Pace pace = rule.pace(situation(evidence, limits));
+    if (before.standing(rule.stopped_by) != nullptr) continue;
+    const Pace pace = rule.pace(before);
     if (pace == Pace::runs) run.clocks[i] += elapsed;
     if (pace == Pace::runs_unanswered) run.clocks[i] += std::min(elapsed, waited.value_or(0s));
   }
@@ -58,94 +73,135 @@ void Judge::run_clocks(const Evidence& evidence, const Limits& limits, Duration 
 void Judge::follow_signals(const Evidence& evidence, const Limits& limits, Duration elapsed) {
   AppRun& run = memory_.run;
   run.standing.expire(Hold::step);
-  run.standing.expire(Hold::retries, elapsed);
-  if (evidence.clients) run.standing.expire(Hold::sample);
-  for (const Signal& signal : evidence.signals) run.standing.raise(signal, limits);
-
-  for (size_t i = 0; i < reason_count; ++i) {
-    if (run.standing.first(clock_rules()[i].set_back_by) != nullptr) run.clocks[i] = 0s;
+  run.standing.expire(Hold::lull, elapsed);
+  // While nobody listens for closes, a new refusal could not be heard.
+  if (!run.deaf) run.standing.expire(Hold::retries, elapsed);
+  if (evidence.clients) {
+    run.standing.expire(Hold::sample);
+    run.deaf = evidence.deaf;
   }
-  if (const Signal* progress = run.standing.first({Effect::progress})) {
+  for (const Signal& signal : evidence.signals) run.standing.raise(signal, limits);
+  for (size_t i = 0; i < reason_count; ++i) {
+    if (run.standing.first(clock_rules()[i].set_back_by, limits.ladder()) != nullptr) run.clocks[i] = 0s;
+  }
+}
+
+void Judge::note_progress(const Evidence& evidence, const Limits& limits, Time now) {
+  AppRun& run = memory_.run;
+  const Signal* service = run.standing.first({Effect::progress}, limits.ladder());
+  if (service != nullptr && service->cause == "late_pass") service = nullptr;  // that served only us
+  if (service != nullptr) memory_.served_at = now;
+  // To tell `busy` from `stalled`, work of any kind will do.
+  if (const Signal* work = service != nullptr ? service : run.standing.first({Effect::progress}, false)) {
     run.started = true;
     run.since_progress = 0s;
     run.progressed_while_late |= evidence.health.waited.has_value();
     memory_.reprieves = 0;
-    verdict_.grounds.progress = describe(*progress);
+    verdict_.grounds.progress = describe(*work);
     verdict_.grounds.sign_of_life.clear();
   }
-  if (const Signal* sign = run.standing.first({Effect::sign_of_life}))
+  if (const Signal* sign = run.standing.first({Effect::sign_of_life}, limits.ladder()))
     verdict_.grounds.sign_of_life = describe(*sign);
 }
 
 void Judge::follow_routes(const Evidence& evidence, const Limits& limits) {
+  using Kind = Answer::Kind;
   AppRun& run = memory_.run;
   if (const auto& answer = evidence.health.answer) {
     run.last_answer = answer->kind;
-    run.last_took = answer->kind == Answer::Kind::refused ? 0s : answer->took;
-    run.has_passed |= answer->kind == Answer::Kind::pass;
+    run.last_took = answer->kind == Kind::refused ? 0s : answer->took;
+    run.has_passed |= answer->kind == Kind::pass;
+    run.started |= answer->is_from_app();
     if (answer->is_from_app()) run.progressed_while_late = answer->took >= limits.patience();
     verdict_.grounds.last_answer = describe(*answer);
   }
-  if (const auto& answer = evidence.liveness.answer; answer && answer->kind != Answer::Kind::unasked) {
-    run.liveness_fails = answer->kind != Answer::Kind::pass;
-    run.has_passed |= !run.liveness_fails;
+
+  LivenessRoute& route = run.route;
+  const auto is_late = [&](std::optional<Duration> took) {
+    return limits.ladder() && took > limits.prompt_within();
+  };
+  const auto& answer = evidence.liveness.answer;
+  if (answer) {
+    route.unasked = answer->kind == Kind::unasked;
+    verdict_.grounds.liveness_answer = describe(*answer);
   }
+  if (answer && !route.unasked) {
+    route.answers = answer->is_from_app();
+    route.fails = answer->kind != Kind::pass || is_late(answer->took);
+    route.was_late = route.fails && (route.was_late || is_late(answer->took));
+    route.has_passed |= !route.fails;
+    run.has_passed |= answer->kind == Kind::pass;
+  }
+  if (is_late(evidence.liveness.waited)) route.fails = route.was_late = true;
+  memory_.armed |= evidence.probed || route.has_passed;
 }
 
 void Judge::gather_grounds(const Evidence& evidence, const Limits& limits) {
   AppRun& run = memory_.run;
   Grounds& grounds = verdict_.grounds;
   // The clock matters to a new worker, whose own request is still young.
-  const Duration was_waiting = std::max(run.last_took, run.clock(Reason::stuck));
+  const Duration was_waiting = std::max(run.last_took, limits.ladder() ? 0s : run.clock(Reason::stuck));
   const Duration longest = std::max(was_waiting, evidence.health.waited.value_or(0s));
   grounds.late = longest >= limits.patience() ? std::optional(longest) : std::nullopt;
 
-  const bool unwell = was_waiting >= limits.patience() || !run.started || run.liveness_fails;
-  verdict_.troubled = unwell || living_state_ == State::busy;
+  const bool unwell = was_waiting >= limits.patience() ||
+                      (limits.ladder() ? memory_.armed && run.route.fails : !run.started || run.route.fails);
+  verdict_.troubled = unwell || verdict_.living_state == State::busy;
   if (evidence.clients) {
     grounds.clients = *evidence.clients;
-  } else if (!verdict_.needs_sockets(evidence.health.waited, limits)) {
+  } else if (!verdict_.needs_sockets(evidence.health.waited, evidence.liveness.waited, limits)) {
+    run.deaf = false;
     run.standing.expire(Hold::sample);
     grounds.clients = {};
   }
   grounds.sockets_visible = evidence.sockets_visible;
   grounds.listening = evidence.listening;
+  grounds.liveness_fails = run.route.fails;
+  grounds.signals = run.standing.all();
   grounds.lag = evidence.lag;
   grounds.queue_length = evidence.queue_length;
   grounds.queue_limit = evidence.queue_limit;
   grounds.kept_alive_answers = run.standing["kept_alive_answers"].value_or(Signal{}).count;
   grounds.database_outage = run.standing["database_down"].has_value();
-  const Signal* blame = run.standing.first({Effect::excuse, Effect::proof});
+  const Signal* blame = run.standing.first({Effect::excuse, Effect::proof}, limits.ladder());
+  if (blame != nullptr && blame->cause == "queue_moves") blame = nullptr;  // that is the app's own doing
   grounds.blame = blame != nullptr ? describe(*blame) : "";
 
-  living_state_ = living_state(run, grounds, evidence.health.waited, limits);
-  verdict_.troubled = unwell || living_state_ == State::busy;
+  verdict_.living_state = living_state(run, grounds, evidence.health.waited, limits);
+  verdict_.troubled = unwell || verdict_.living_state == State::busy;
 }
 
 void Judge::read_clocks(const Evidence& evidence, const Limits& limits) {
   AppRun& run = memory_.run;
   const Situation now = situation(evidence, limits);
   const auto left = [](const Countdown& clock) { return clock.limit - clock.elapsed; };
+  const auto urgency = [&](const Countdown& clock) { return std::pair(clock.paused, left(clock)); };
+  // Every request starts some clocks; that is no countdown until it is late.
+  const bool route_fails = limits.ladder() ? run.route.fails : verdict_.grounds.late || !run.started;
   const auto death_before = std::exchange(run.death, std::nullopt);
   verdict_.countdown.reset();
+  verdict_.at_stake = verdict_.living_state == State::busy && run.since_progress >= limits.longest_lull() / 2;
   for (size_t i = 0; i < reason_count; ++i) {
     const auto reason = static_cast<Reason>(i);
     const ClockRule& rule = rule_of(reason);
-    const Pace pace = rule.pace(now);
-    if (pace == Pace::zero) run.clock(reason) = 0s;
+    if (rule.pace(now) == Pace::zero) run.clock(reason) = 0s;
     const auto limit = rule.limit(now);
-    // Every request starts some clocks; that is no countdown until it is late.
-    if (!limit || run.clock(reason) == 0s || (pace == Pace::runs_unanswered && !verdict_.grounds.late))
-      continue;
+    if (!limit || run.clock(reason) == 0s || (rule.on_route && !route_fails)) continue;
 
-    const Countdown clock{reason, run.clock(reason), *limit, run.standing.first(rule.stopped_by) != nullptr};
+    const Countdown clock{reason, run.clock(reason), *limit, now.standing(rule.stopped_by) != nullptr};
     const bool condemns =
         !run.death && !clock.paused && !run.standing["database_unsure"] && rule.is_certain(now);
-    const bool dies = left(clock) <= 0s && (death_before == reason || condemns);
-    if (dies || (!run.death && (!verdict_.countdown || left(clock) < left(*verdict_.countdown))))
+    // On the ladder an outage lifts a death, or the app would be restarted again and again throughout it.
+    const bool stays_dead = death_before == reason && !(limits.ladder() && clock.paused);
+    const bool dies = left(clock) <= 0s && (stays_dead || condemns);
+    if (dies || (!run.death && (!verdict_.countdown || urgency(clock) < urgency(*verdict_.countdown))))
       verdict_.countdown = clock;
     if (dies) run.death = reason;
+    verdict_.at_stake |= !clock.paused && clock.elapsed >= *limit / 4;
   }
+  verdict_.at_stake &= !run.death;
+  verdict_.booting = !run.route.has_passed;
+  verdict_.grounds.is_vetoed = limits.ladder() && route_fails && now.standing({Effect::proof}) == nullptr;
 }
 
 // The restart of an app that never listened leaves no trace in the sockets. So once enough probes have failed

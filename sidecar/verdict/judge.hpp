@@ -7,6 +7,8 @@ namespace stillalive {
 
 struct JudgeMemory {
   AppRun run;
+  bool armed = false;  // on the ladder: /livez has been asked, or the route has passed
+  std::optional<Time> served_at;
   int reprieves = 0;
 };
 
@@ -18,17 +20,20 @@ class Judge {
 
   const Verdict& step(const Evidence& evidence, const Limits& limits, Time now);
   const Verdict& verdict() const { return verdict_; }
+  Briefing briefing(const Limits& limits) const { return {limits.prompt_within(), memory_.served_at}; }
 
   // For a reload that points the sidecar somewhere else.
-  void forget_run();
-  void forget_liveness_route() { memory_.run.liveness_fails = false; }
+  void forget_app();
+  void forget_liveness_route() { memory_.run.route = {}; }
 
   const JudgeMemory& memory() const { return memory_; }
 
  private:
   Situation situation(const Evidence& evidence, const Limits& limits) const;
+  void begin_new_run(const Limits& limits);
   void run_clocks(const Evidence& evidence, const Limits& limits, Duration elapsed);
   void follow_signals(const Evidence& evidence, const Limits& limits, Duration elapsed);
+  void note_progress(const Evidence& evidence, const Limits& limits, Time now);
   void follow_routes(const Evidence& evidence, const Limits& limits);
   void gather_grounds(const Evidence& evidence, const Limits& limits);
   void read_clocks(const Evidence& evidence, const Limits& limits);
@@ -37,7 +42,6 @@ class Judge {
   double jitter_;
   JudgeMemory memory_;
   Verdict verdict_;
-  State living_state_ = State::starting;
   std::optional<Time> last_step_;
   uint64_t failed_probes_ = 0;
 };

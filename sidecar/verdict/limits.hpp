@@ -15,12 +15,23 @@ struct Limits {
   Duration stuck_after{};
   Duration start_within{};
   std::optional<Duration> unready_after;
-  std::optional<Duration> give_up_after;  // turns on the ladder
+  std::optional<Duration> give_up_after;
   std::optional<Duration> liveness_interval, liveness_timeout;
   Duration budget{};
   std::optional<Duration> max_lag;
   OutagePolicy on_database_outage{};
-  bool has_peers = false;
+  // These follow from other settings.
+  bool has_peers = false, has_liveness_url = false;
+  Duration liveness_period{};  // between requests to the liveness route
+
+  // With the ladder, the liveness route decides and the sockets can only put a restart off.
+  bool ladder() const { return give_up_after.has_value(); }
+  Duration prompt_within() const { return liveness_timeout.value_or(budget); }
+
+  // Apps wait between attempts to reconnect, and some try only when a health request makes them.
+  Duration longest_retry_pause() const {
+    return ladder() ? std::max(hung_after, std::max(liveness_period, prompt_within()) * 2) : hung_after;
+  }
 
   // Between steps of the rule: a second, or less so that a short limit still gets several looks.
   Duration period() const { return std::min<Duration>(1s, std::min(hung_after, start_within) / 4); }
@@ -28,8 +39,9 @@ struct Limits {
   // A busy app may go this long between answers. A hung one is `stalled` within ten seconds.
   Duration longest_lull() const { return std::min<Duration>(8s, hung_after * 3 / 4); }
 
-  // An answer is late a little inside the budget, which leaves time to say so.
-  Duration patience() const { return budget - std::min<Duration>(budget / 10, 40ms); }
+  // An answer is late a little inside the budget, which leaves time to say so. On the ladder the budget is
+  // the author's timeout, and the app gets all of it.
+  Duration patience() const { return ladder() ? budget : budget - std::min<Duration>(budget / 10, 40ms); }
 
   bool operator==(const Limits&) const = default;
 };

@@ -15,9 +15,10 @@ struct Liveness {
       : witness(memory.witness), judge(jitter, memory.judge) {}
 
   const Verdict& step(Observation seen, const Limits& limits, Time now) {
-    const Evidence evidence = witness.read(std::move(seen), now);
+    const Evidence evidence = witness.read(std::move(seen), judge.briefing(limits), now);
     const Verdict& verdict = judge.step(evidence, limits, now);
-    if (!evidence.clients && !verdict.needs_sockets(evidence.health.waited, limits)) witness.rest();
+    if (!evidence.clients && !verdict.needs_sockets(evidence.health.waited, evidence.liveness.waited, limits))
+      witness.rest();
     return verdict;
   }
 

@@ -14,7 +14,9 @@ class Standing {
   void raise(const Signal& signal, const Limits& limits) {
     const size_t row = row_of(signal.cause);
     signals_.at(row) = signal;
-    left_.at(row) = signal.hold == Hold::retries ? limits.hung_after : 0s;
+    left_.at(row) = signal.hold == Hold::retries ? limits.longest_retry_pause()
+                    : signal.hold == Hold::lull  ? limits.longest_lull()
+                                                 : 0s;
   }
 
   // Drops the signals of this hold whose time is over.
@@ -28,11 +30,19 @@ class Standing {
   const std::optional<Signal>& operator[](std::string_view cause) const { return signals_.at(row_of(cause)); }
 
   // The first in the table that has one of these effects.
-  const Signal* first(Effects effects) const {
+  const Signal* first(Effects effects, bool ladder) const {
     for (size_t row = 0; row < causes().size(); ++row) {
-      if (signals_[row] && effects.meets({causes()[row].effect})) return &*signals_[row];
+      if (signals_[row] && effects.meets({causes()[row].effect(ladder)})) return &*signals_[row];
     }
     return nullptr;
+  }
+
+  Signals all() const {
+    Signals all;
+    for (const auto& signal : signals_) {
+      if (signal) all.push_back(*signal);
+    }
+    return all;
   }
 
  private:

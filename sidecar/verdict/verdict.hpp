@@ -4,6 +4,7 @@
 #include <string>
 
 #include "evidence/clients.hpp"
+#include "evidence/signal.hpp"
 #include "verdict/limits.hpp"
 #include "verdict/state.hpp"
 
@@ -22,6 +23,10 @@ struct Grounds {
   bool listening = false;
   std::optional<Duration> late;
   std::string last_answer, progress, sign_of_life, blame;
+  std::string liveness_answer;
+  bool liveness_fails = false;
+  bool is_vetoed = false;  // on the ladder: the route fails, and only give_up_after bounds the wait
+  Signals signals;         // all that stand
   Duration no_progress{}, no_sign_of_life{};
   Duration lag{};
   uint32_t queue_length = 0, queue_limit = 0;
@@ -36,11 +41,19 @@ struct Verdict {
   std::optional<Countdown> countdown;
   Grounds grounds;
   std::string message;
-  bool troubled = true;  // there is something for the sockets to explain
+  State living_state = State::starting;  // what `state` would be, were the app not dead
+
+  // For the plan.
+  bool troubled = true;   // there is something for the sockets to explain
+  bool at_stake = false;  // missing an answer to a client now could change the state
+  bool booting = false;   // the liveness route has not passed in this run of the app
 
   // From halfway, so that there are two samples to compare by the time a request is late.
-  bool needs_sockets(std::optional<Duration> waited, const Limits& limits) const {
-    return troubled || waited >= limits.patience() / 2;
+  bool needs_sockets(std::optional<Duration> health_waited, std::optional<Duration> liveness_waited,
+                     const Limits& limits) const {
+    return troubled || health_waited >= limits.patience() / 2 ||
+           (limits.ladder() &&
+            liveness_waited >= std::min(limits.prompt_within() / 2, limits.hung_after / 4));
   }
 };
 

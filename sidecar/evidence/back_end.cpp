@@ -1,0 +1,49 @@
+// Whether a back end within the pod works through its accept queue. Behind a front end such as nginx, that is
+// all that shows of an app that is so far behind that its clients have left.
+
+#include <algorithm>
+
+#include "evidence/source.hpp"
+
+namespace stillalive {
+namespace {
+
+class BackEnd {
+ public:
+  void operator()(const Sight& sight, Signals& signals) {
+    if (!sight.seen.sockets) return;
+    const SocketSample& sample = *sight.seen.sockets;
+    if (!sight.window) queues_.clear();
+    int64_t accepted = 0;
+    for (const InnerQueue& before : queues_) {
+      const auto now = std::ranges::find(sample.inner_queues, before.id, &InnerQueue::id);
+      if (now == sample.inner_queues.end()) continue;
+      const auto is_new = [&](uint64_t caller) {
+        return caller != 0 && !std::ranges::binary_search(before.callers, caller);
+      };
+      const int64_t arrivals = std::ranges::count_if(now->callers, is_new);
+      accepted += std::max<int64_t>(0, std::ssize(before.callers) + arrivals - std::ssize(now->callers));
+    }
+    // With no clients, the queue holds only the sidecar's own requests.
+    if (accepted > 0 && sight.listening && has_clients(sample))
+      signals.push_back({.cause = "back_end", .count = static_cast<int>(accepted), .span = *sight.window});
+
+    queues_ = sample.inner_queues;
+    std::erase_if(queues_, [](const InnerQueue& queue) { return queue.callers.empty(); });
+    for (InnerQueue& queue : queues_) std::ranges::sort(queue.callers);
+  }
+
+ private:
+  static bool has_clients(const SocketSample& sample) {
+    const auto is_client = [](const Socket& socket) { return socket.role == Socket::Role::client; };
+    return std::ranges::any_of(sample.open, is_client) ||
+           (sample.closed && std::ranges::any_of(*sample.closed, is_client));
+  }
+
+  std::vector<InnerQueue> queues_;  // those that were not empty at the last sample
+};
+
+const Enlist back_end{BackEnd()};
+
+}  // namespace
+}  // namespace stillalive
