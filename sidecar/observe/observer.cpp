@@ -22,7 +22,7 @@ Observer::Observer(Network& network, Counters& counters, const std::string& inst
       sockets_(uint64_t{std::random_device()()} << 32 | seed),
       routes_(
           network, counters.checks, [this](const Answer& answer) { on_health_answer(answer); }, on_news),
-      lag_(network, counters.lags, [this](Answer::Kind kind) { on_canary(kind); }),
+      lag_(network, counters.lags, [this](Answer::Kind kind, bool quick) { on_canary(kind, quick); }),
       slots_(network,
              [this](const SlotReading& reading) {
                news_.slots = reading;
@@ -58,12 +58,13 @@ void Observer::on_health_answer(const Answer& answer) {
   log_.listeners_seen = {};  // so that an answer is credited to the listener that gave it
 }
 
-void Observer::on_canary(Answer::Kind kind) {
+void Observer::on_canary(Answer::Kind kind, bool quick) {
   // If the sidecar could not ask, the silence is not the app's.
   news_.canary_answered = kind != Answer::Kind::refused;
   if (kind == Answer::Kind::pass && !settings_->lag_url) routes_.note_canary_closed();
   if (kind != Answer::Kind::pass) log_.listeners_seen = {};
-  on_news_();
+  // While all is well it can wait for the next step, which halves the steps of an idle sidecar.
+  if (!quick || state_ != State::healthy || log_.sampled) on_news_();
 }
 
 void Observer::look_at_listeners(Time now) {
@@ -159,7 +160,7 @@ Time Observer::act(const Plan& plan, State state, Time now) {
 }
 
 void Observer::describe(Assessment& assessment, Time now) const {
-  assessment.lag = lag_.window();
+  assessment.lag = lag_.settled_window(now);
   assessment.database = database_.report(*settings_, now);
   if (!settings_->app_process.empty()) assessment.process = process_.report();
   if (const auto& poll = peers_.latest()) {

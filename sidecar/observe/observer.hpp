@@ -30,7 +30,7 @@ class Observer {
 
  private:
   void on_health_answer(const Answer& answer);
-  void on_canary(Answer::Kind kind);
+  void on_canary(Answer::Kind kind, bool quick);
   void look_at_listeners(Time now);
   void sample_sockets(bool closes, Time now);
   void look_at_process(Time now);

@@ -22,6 +22,7 @@ class LagWindow {
     slot = {now, now - slot.at < slot_length ? std::max(slot.worst, lag) : lag};
   }
 
+  bool is_pending() const { return pending_since_.has_value(); }
   // How long the sample under way has waited.
   Duration pending(Time now) const { return now - pending_since_.value_or(now); }
   Duration current(Time now) const { return std::max(last_, pending(now)); }
