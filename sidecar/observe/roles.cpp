@@ -25,8 +25,7 @@ Roles::Roles(const PortMap& ports, const OwnSockets::List& own, const std::vecto
     if (pod_hosts_.size() < most_pod_hosts && !has(pod_hosts_, entry.local_host))
       pod_hosts_.push_back(entry.local_host);
     const bool held = entry.listening || (!entry.unaccepted && entry.socket.phase != Socket::Phase::closing);
-    if (held && is_app_port(entry.local_port) && !has(app_users_, entry.user))
-      app_users_.push_back(entry.user);
+    if (held && is_app_port(entry.local_port)) adopt(entry.user);
   }
 }
 
@@ -71,8 +70,7 @@ std::vector<Socket> Roles::sort_open(const std::vector<KernelSocket>& sockets) {
   for (const KernelSocket& entry : sockets) {
     const auto role = role_of(entry);
     if (!role) continue;
-    // A mesh proxy or a log shipper, running as another user, is no sign of the app's life. On a dependency
-    // port any user counts, since workers behind nginx often run as another.
+    // A mesh proxy or a log shipper, running as another user, is no sign of the app's life.
     if ((role == Role::outbound || role == Role::inner_call) && !app_users_.empty() &&
         !has(app_users_, entry.user)) {
       memory_.strangers.recall(entry.socket.id);
@@ -96,16 +94,65 @@ std::vector<Socket> Roles::sort_closed(const std::vector<KernelSocket>& sockets)
   return sorted;
 }
 
-std::vector<InnerQueue> Roles::inner_queues(const std::vector<KernelSocket>& dump) const {
-  std::vector<InnerQueue> queues;
-  for (const uint16_t port : listening_ports_) {
-    if (!is_app_port(port) && port != ports_.sidecar && !has(ports_.dependencies, port))
-      queues.push_back({port});
+void Roles::adopt(uint32_t user) {
+  if (!has(app_users_, user)) app_users_.push_back(user);
+}
+
+bool Roles::is_inner_port(uint16_t port) const {
+  return has(listening_ports_, port) && !is_app_port(port) && port != ports_.sidecar &&
+         !has(ports_.dependencies, port);
+}
+
+// Only where the app waits for a reply: an idle connection to an agent makes no back end of it.
+void Roles::adopt_by_tcp(const std::vector<KernelSocket>& dump) {
+  std::vector<uint16_t> called;
+  for (const KernelSocket& entry : dump) {
+    const Socket& socket = entry.socket;
+    const bool waits =
+        socket.written > 0 && (socket.received == 0 || socket.since_sent < socket.since_received);
+    if (waits && entry.within_pod && has(app_users_, entry.user) && is_inner_port(entry.remote_port) &&
+        !has(called, entry.remote_port))
+      called.push_back(entry.remote_port);
   }
   for (const KernelSocket& entry : dump) {
+    if (!entry.unaccepted && entry.socket.phase != Socket::Phase::closing && has(called, entry.local_port))
+      adopt(entry.user);
+  }
+}
+
+void Roles::adopt_by_unix(const std::vector<KernelSocket>& dump) {
+  std::vector<uint64_t> apps, called;
+  for (const KernelSocket& entry : dump) {
+    if (entry.socket.id != 0 && has(app_users_, entry.user)) apps.push_back(entry.socket.id);
+  }
+  std::ranges::sort(apps);
+  const auto is_apps = [&](uint64_t inode) { return std::ranges::binary_search(apps, inode); };
+  for (const KernelSocket& entry : dump) {
+    if (entry.local_host != 0 && !has(called, entry.local_host) &&
+        std::ranges::any_of(entry.callers, is_apps))
+      called.push_back(entry.local_host);
+  }
+  for (const KernelSocket& entry : dump) {
+    if (entry.socket.id != 0 && has(called, entry.local_host)) adopt(entry.user);
+  }
+}
+
+std::vector<InnerQueue> Roles::adopt_back_ends(const std::vector<KernelSocket>& tcp,
+                                               const std::vector<KernelSocket>& unix_dump) {
+  adopt_by_tcp(tcp);
+  adopt_by_unix(unix_dump);
+  std::vector<InnerQueue> queues;
+  for (const uint16_t port : listening_ports_) {
+    if (is_inner_port(port)) queues.push_back({port});
+  }
+  for (const KernelSocket& entry : tcp) {
     if (!entry.unaccepted || !entry.within_pod) continue;
     const auto queue = std::ranges::find(queues, entry.local_port, &InnerQueue::id);
     if (queue != queues.end()) queue->callers.push_back(entry.socket.id);
+  }
+  constexpr uint64_t beyond_ports = uint64_t{1} << 32;
+  for (const KernelSocket& entry : unix_dump) {
+    if (entry.listening) queues.push_back({beyond_ports + entry.socket.id, entry.callers});
   }
   return queues;
 }

@@ -31,11 +31,17 @@ class Roles {
   std::vector<Socket> sort_open(const std::vector<KernelSocket>& sockets);
   std::vector<Socket> sort_closed(const std::vector<KernelSocket>& sockets);
 
-  // Of the TCP listeners in `dump` that are called from within the pod.
-  std::vector<InnerQueue> inner_queues(const std::vector<KernelSocket>& dump) const;
+  // The other listeners in the pod, with their queues. From here on, whoever serves the app on one of them is
+  // part of it, as PHP-FPM is behind nginx. Call it before the others.
+  std::vector<InnerQueue> adopt_back_ends(const std::vector<KernelSocket>& tcp,
+                                          const std::vector<KernelSocket>& unix_dump);
 
  private:
   bool is_app_port(uint16_t port) const;
+  bool is_inner_port(uint16_t port) const;
+  void adopt(uint32_t user);
+  void adopt_by_tcp(const std::vector<KernelSocket>& dump);
+  void adopt_by_unix(const std::vector<KernelSocket>& dump);
   std::optional<Socket::Role> role_of(const KernelSocket& entry) const;
   Socket in_role(const KernelSocket& entry, Socket::Role role) const;
 

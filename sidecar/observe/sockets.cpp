@@ -121,13 +121,13 @@ std::vector<KernelSocket> SocketWatch::take_closings() {
 }
 
 // A kernel without UNIX_DIAG shows none.
-void SocketWatch::add_unix_queues(std::vector<InnerQueue>& queues) {
-  constexpr uint64_t beyond_ports = uint64_t{1} << 32;  // a TCP queue's id is its port
-  std::vector<KernelSocket> found;
-  ask(unix_diag_req{.sdiag_family = AF_UNIX, .udiag_states = listening, .udiag_show = UDIAG_SHOW_ICONS},
-      found);
-  for (KernelSocket& entry : found)
-    queues.push_back({beyond_ports + entry.socket.id, std::move(entry.callers)});
+std::vector<KernelSocket> SocketWatch::dump_unix() {
+  std::vector<KernelSocket> sockets;
+  ask(unix_diag_req{.sdiag_family = AF_UNIX,
+                    .udiag_states = listening | 1U << TCP_ESTABLISHED,
+                    .udiag_show = UDIAG_SHOW_NAME | UDIAG_SHOW_PEER | UDIAG_SHOW_ICONS | UDIAG_SHOW_UID},
+      sockets);
+  return sockets;
 }
 
 std::optional<SocketWatch::Dump> SocketWatch::sample(const PortMap& ports, const OwnSockets& own,
@@ -138,10 +138,13 @@ std::optional<SocketWatch::Dump> SocketWatch::sample(const PortMap& ports, const
   last_size_ = open->size();
   const OwnSockets::List own_list = own.list();
   Roles roles(ports, own_list, *open, memory_);
+  auto inner_queues =
+      wanted.back_ends ? roles.adopt_back_ends(*open, dump_unix()) : std::vector<InnerQueue>{};
 
   Dump result{{.open = roles.sort_open(*open),
                .queue_before = listeners_on(ports.app, *open).queue_length,
-               .queue_after = after->queue_length},
+               .queue_after = after->queue_length,
+               .inner_queues = std::move(inner_queues)},
               queued_ports(ports.app, *open)};
   SocketSample& sample = result.sample;
   if (closings_) {
@@ -153,10 +156,6 @@ std::optional<SocketWatch::Dump> SocketWatch::sample(const PortMap& ports, const
   }
   sample.request_queued = wanted.late_port && (std::ranges::count(result.queued, *wanted.late_port) > 0 ||
                                                is_kept_out(*wanted.late_port, ports.app, *open));
-  if (wanted.inner_queues) {
-    sample.inner_queues = roles.inner_queues(*open);
-    add_unix_queues(sample.inner_queues);
-  }
   return result;
 }
 

@@ -18,7 +18,7 @@ class SocketWatch {
   struct Wanted {
     std::optional<uint16_t> late_port;  // the local port of our oldest late request
     bool closes = false;                // until rest(); listening slows every connection on the node
-    bool inner_queues = false;
+    bool back_ends = false;
   };
   struct Dump {
     SocketSample sample;
@@ -32,7 +32,7 @@ class SocketWatch {
   std::optional<std::vector<KernelSocket>> dump(uint32_t states);
   bool listen_for_closes();
   std::vector<KernelSocket> take_closings();
-  void add_unix_queues(std::vector<InnerQueue>& queues);
+  std::vector<KernelSocket> dump_unix();
 
   Descriptor netlink_, closings_;
   RoleMemory memory_;

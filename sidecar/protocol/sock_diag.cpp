@@ -92,19 +92,24 @@ Socket describe_connection(const inet_diag_msg& message, const tcp_info& info) {
           .keepalive = state == close_wait && message.idiag_timer == keepalive_timer};
 }
 
-bool read_unix_listener(std::string_view payload, std::vector<KernelSocket>& sockets) {
+bool read_unix_socket(std::string_view payload, std::vector<KernelSocket>& sockets) {
   if (payload.size() < sizeof(unix_diag_msg)) return false;
+  const auto message = copy_of<unix_diag_msg>(payload);
+  const auto attribute = [&](int type) { return find_attribute(type, payload.substr(sizeof(message))); };
   KernelSocket& entry = sockets.emplace_back();
-  entry.listening = true;
-  entry.socket.id = copy_of<unix_diag_msg>(payload).udiag_ino;
-  auto inodes = find_attribute(UNIX_DIAG_ICONS, payload.substr(sizeof(unix_diag_msg)));
+  entry.listening = message.udiag_state == listening;
+  entry.socket.id = message.udiag_ino;
+  const auto name = attribute(UNIX_DIAG_NAME), user = attribute(UNIX_DIAG_UID);
+  entry.local_host = name.empty() ? 0 : std::hash<std::string_view>()(name);
+  entry.user = user.empty() ? UINT32_MAX : copy_of<uint32_t>(user);  // not told before Linux 5.3
+  auto inodes = attribute(entry.listening ? UNIX_DIAG_ICONS : UNIX_DIAG_PEER);
   for (; inodes.size() >= sizeof(uint32_t); inodes.remove_prefix(sizeof(uint32_t)))
     entry.callers.push_back(copy_of<uint32_t>(inodes));
   return true;
 }
 
 bool read_socket(std::string_view payload, std::vector<KernelSocket>& sockets) {
-  if (copy_of<uint8_t>(payload) == AF_UNIX) return read_unix_listener(payload, sockets);
+  if (copy_of<uint8_t>(payload) == AF_UNIX) return read_unix_socket(payload, sockets);
   if (payload.size() < sizeof(inet_diag_msg)) return false;
   const auto message = copy_of<inet_diag_msg>(payload);
   const auto info = find_attribute(INET_DIAG_INFO, payload.substr(sizeof(message)));

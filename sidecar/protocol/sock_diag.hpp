@@ -17,7 +17,9 @@ struct KernelSocket {
   bool unaccepted = false;
   bool within_pod = false;                     // both ends
   uint32_t queue_length = 0, queue_limit = 0;  // of a listener
-  std::vector<uint64_t> callers;               // in the queue of a Unix listener, as in InnerQueue
+  // Of a Unix socket, whose id is its inode and whose local_host stands for its name: the inode at its other
+  // end, or those in a listener's queue.
+  std::vector<uint64_t> callers;
 };
 
 enum class DumpProgress { more, done, failed };

@@ -8,14 +8,22 @@ namespace {
 using Role = Socket::Role;
 constexpr uint32_t app_user = 1000;
 
-std::optional<Role> role_of(const KernelSocket& socket) {
+// `closes`: the socket is in one dump, and then its close is reported, with no user.
+std::optional<Role> role_of(KernelSocket socket, bool closes = false) {
   const PortMap ports{.app = 3000, .other_app = {9090}, .dependencies = {5432}, .sidecar = 17070};
   OwnSockets::List own;
   own.add({40000, 3000});
   own.add({40001, 0});
   const std::vector<KernelSocket> dump{{.local_port = 3000, .user = app_user, .listening = true},
                                        {.local_port = 8080, .user = app_user, .listening = true}};
-  const auto sorted = Roles(ports, own, dump).sort_open({socket});
+  RoleMemory memory;
+  auto sorted = Roles(ports, own, dump, memory).sort_open({socket});
+  if (closes) {
+    socket.user = 0;
+    Roles later(ports, own, dump, memory);
+    later.sort_open({});
+    sorted = later.sort_closed({socket});
+  }
   return sorted.empty() ? std::nullopt : std::optional(sorted.front().role);
 }
 
@@ -25,7 +33,7 @@ KernelSocket between(uint16_t local, uint16_t remote, bool within_pod = false, u
 
 TEST_CASE("sockets on the app's ports are its clients', unless they are the sidecar's") {
   CHECK(role_of(between(3000, 50000)) == Role::client);
-  CHECK(role_of(between(9090, 50000, true)) == Role::client);
+  CHECK(role_of(between(9090, 50000, true)) == Role::side_client);
   CHECK(role_of(between(3000, 40000, true)) == Role::own);
   CHECK(role_of(between(3000, 40000)) == Role::client);
 }
@@ -34,12 +42,26 @@ TEST_CASE("outbound sockets are the app's calls, to a dependency or anything els
   CHECK(role_of(between(50000, 5432)) == Role::dependency);
   CHECK(role_of(between(40000, 5432)) == Role::dependency);
   CHECK(role_of(between(50000, 3000)) == Role::outbound);
+  CHECK(role_of(between(50000, 9000, true)) == Role::inner_call);
+  CHECK(role_of(between(50000, 5432, true)) == Role::dependency);
+}
+
+TEST_CASE("another user's call stays theirs when it closes, unless it is to a dependency port") {
+  CHECK(role_of(between(50000, 443), true) == Role::outbound);
+  CHECK_FALSE(role_of(between(50000, 443, false, 1337), true));
+  CHECK(role_of(between(50000, 5432, false, 1337), true) == Role::dependency);
+}
+
+TEST_CASE("a failed connect that has forgotten its port is the app's, unless it was the sidecar's") {
+  CHECK(role_of({.local_port = 50000, .remote_host = 7, .user = app_user}, true) == Role::outbound);
+  CHECK_FALSE(role_of({.local_port = 40000, .remote_host = 7, .user = app_user}, true));
+  CHECK_FALSE(role_of({.local_port = 50000, .user = app_user}, true));
 }
 
 TEST_CASE("a proxy in the pod and the sidecar's own database check are no evidence") {
   CHECK_FALSE(role_of(between(8080, 50000)));
   CHECK_FALSE(role_of(between(50000, 3000, true)));
-  CHECK_FALSE(role_of(between(50000, 17070, true)));
+  CHECK_FALSE(role_of(between(50000, 17070)));
   CHECK_FALSE(role_of(between(50000, 15012, false, 1337)));
   CHECK_FALSE(role_of(between(40001, 5432)));
 }
