@@ -32,6 +32,9 @@ sidecar_library(cli sidecar_process sidecar_manifest CLI11::CLI11 ${YAML_CPP_LIB
 set_source_files_properties(serve/server.cpp serve/caller.cpp serve/departures.cpp serve/routes.cpp protocol/http_request.cpp
   protocol/sock_diag.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 
+# The property tests take the rule through days of simulated time.
+target_compile_options(sidecar_verdict PRIVATE $<$<CONFIG:Debug>:-O1>)
+
 add_executable(stillalive main.cpp)
 target_link_libraries(stillalive PRIVATE sidecar_cli)
 set_target_properties(stillalive PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -41,13 +41,14 @@ Time turning_point(Time asked, Duration patience, Time now) {
 
 struct Cadence {
   Duration interval, timeout;
+  Duration while_open = interval;  // the interval while a request is open
 };
 
 // On the ladder a route is asked as often as the kubelet would ask it, but a late request is not given up.
 Ask plan_like_kubelet(const RequestLog& log, Cadence cadence, bool probe_is_waiting, const Limits& limits,
                       Time now) {
   Time due =
-      log.last_asked + (log.open.empty() ? cadence.interval : std::max(cadence.interval, cadence.timeout));
+      log.last_asked + (log.open.empty() ? cadence.interval : std::max(cadence.while_open, cadence.timeout));
   // Such a request never reached the app, so it is no load.
   if (log.open.empty() && (log.last_kind == Answer::Kind::refused || log.last_kind == Answer::Kind::unasked))
     due = std::min(due, log.last_answered + limits.period());
@@ -72,8 +73,9 @@ Cadence liveness_cadence(const RequestLog& log, const Verdict& verdict, const Se
   const Limits& limits = settings.limits;
   const bool hurry =
       verdict.state == State::dead && verdict.booting && log.open.empty() && !settings.observe_only;
+  // On a shared route, readiness probes make their own requests once the last is late by their measure.
   return {std::min(limits.liveness_period, hurry ? limits.period() * 5 : longest_duration),
-          limits.prompt_within()};
+          limits.prompt_within(), limits.liveness_interval.value_or(limits.liveness_period)};
 }
 
 Ask plan_health(const Logbook& logbook, const Verdict& verdict, bool probe_is_waiting,
