@@ -2,6 +2,7 @@
 #include "base/version.hpp"
 #include "cli/command.hpp"
 #include "settings/table.hpp"
+#include "verdict/clocks.hpp"
 
 namespace stillalive {
 namespace {
@@ -65,8 +66,31 @@ file. `stillalive check-config` prints the result. [Configuring](configuring.md)
   }
 }
 
+std::string listed(Effects effects) {
+  std::string list;
+  for (size_t i = 0; i < effect_names.size(); ++i) {
+    if (effects.meets({static_cast<Effect>(i)}))
+      list += fmt::format("{}{}", list.empty() ? "" : ", ", effect_names[i]);
+  }
+  return list;
+}
+
+void print_rule_tables() {
+  fmt::print("| Reason | Dead after | Set back by | Stopped by |\n|---|---|---|---|\n");
+  for (const ClockRule& rule : clock_rules())
+    fmt::print("| `{}` | {} | {} | {} |\n", rule.reason, rule.manual, listed(rule.set_back_by),
+               listed(rule.stopped_by));
+  fmt::print("\n| Cause | As the log says it | On the ladder | Without it |\n|---|---|---|---|\n");
+  for (const Cause& cause : causes()) {
+    if (cause.on_ladder == Effect::none && cause.off_ladder == Effect::none) continue;
+    fmt::print("| `{}` | {} | {} | {} |\n", cause.name, describe(Signal{cause.name, 5432, 3, 2s}),
+               name(cause.on_ladder), name(cause.off_ladder));
+  }
+}
+
 int manual(const Arguments& arguments) {
-  arguments.operands.front() == "man" ? print_man_page() : print_settings_page();
+  const std::string& page = arguments.operands.front();
+  page == "man" ? print_man_page() : page == "rule" ? print_rule_tables() : print_settings_page();
   return 0;
 }
 
@@ -74,8 +98,8 @@ int manual(const Arguments& arguments) {
 
 Command manual_command() {
   return {.name = "manual",
-          .summary = "Print the man page, or the reference page of settings.",
-          .operand = "man|markdown",
+          .summary = "Print the man page, the reference page of settings, or the tables of the rule.",
+          .operand = "man|markdown|rule",
           .run = manual};
 }
 

@@ -93,6 +93,7 @@ std::string restart_text(const Json& status) {
   }
   if (restart.is_null()) return "none in sight";
   if (is_answering(status)) return "none while it keeps answering";
+  if (is_true(restart, "paused") && text(status, "state") == "busy") return "none while its queue moves";
   if (is_true(restart, "paused")) return "none while a dependency is to blame";
   return fmt::format("{} in {} ({})",
                      observing ? "none in observe mode; it would be found dead" : "found dead",

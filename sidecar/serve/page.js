@@ -80,6 +80,7 @@ const clock = (time) => `${time.slice(0, 10)} ${time.slice(11, 19)} UTC`;
 /** @type {(value: unknown) => string} */
 function inWords(value) {
   if (typeof value === "boolean") return value ? "yes" : "no";
+  if (Array.isArray(value)) return value.map((signal) => `${signal.message} (${signal.effect})`).join("; ") || "none";
   if (typeof value !== "object" || value === null) return String(value ?? "");
   return Object.entries(value)
     .map(([key, part]) => `${key}: ${inWords(part)}`)
@@ -103,7 +104,7 @@ function restartText({ state, mode, restart }) {
   if (state === "dead") return observing || "The kubelet restarts the app once its liveness probe has failed enough times.";
   if (!restart) return "";
   if (state === "busy" && ["hung", "stuck"].includes(restart.reason)) return "No restart while it keeps answering.";
-  if (restart.paused) return "No restart while a dependency is to blame.";
+  if (restart.paused) return state === "busy" ? "No restart while its queue moves." : "No restart while a dependency is to blame.";
   const prevention = restart.prevented_by ? ` Prevented by ${restart.prevented_by}.` : "";
   return `Dead (${restart.reason}) in ${span(restart.in_seconds)}.${prevention}${observing}`;
 }

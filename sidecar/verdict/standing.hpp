@@ -22,8 +22,9 @@ class Standing {
   // Drops the signals of this hold whose time is over.
   void expire(Hold hold, Duration elapsed = 0s) {
     for (size_t row = 0; row < most_causes; ++row) {
-      if (signals_[row] && signals_[row]->hold == hold && (left_[row] -= elapsed) <= 0s)
-        signals_[row].reset();
+      if (!signals_[row] || signals_[row]->hold != hold) continue;
+      left_[row] -= elapsed;
+      if (left_[row] <= 0s) signals_[row].reset();
     }
   }
 

@@ -32,7 +32,7 @@ TYPES = {
     "process_max_fds": "gauge",
 }
 STATES = ["starting", "healthy", "failing", "busy", "waiting", "stalled", "dead", "unknown"]
-REASONS = ["hung", "stuck", "gone", "self_reported", "never_recovered", "slots_leaked"]
+REASONS = ["hung", "stuck", "gone", "self_reported", "never_recovered", "slots_leaked", "given_up"]
 
 
 def family(sidecar, name):

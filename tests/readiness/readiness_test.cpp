@@ -30,6 +30,13 @@ TEST_CASE_METHOD(Replica,
   CHECK(ready(State::healthy, DatabaseHealth::refusing));
 }
 
+TEST_CASE_METHOD(Replica, "on the ladder, dead alone drains nobody") {
+  const Verdict verdict{.state = State::dead, .living_state = State::healthy};
+  CHECK_FALSE(readiness.decide(verdict, {}, std::nullopt, limits, Time()).ready);
+  limits.give_up_after = 10min;
+  CHECK(readiness.decide(verdict, {}, std::nullopt, limits, Time()).ready);
+}
+
 TEST_CASE_METHOD(Replica, "stay_ready holds only a pod that was ready, in an outage that is confirmed") {
   limits.on_database_outage = OutagePolicy::stay_ready;
   CHECK_FALSE(ready(State::failing, DatabaseHealth::down));

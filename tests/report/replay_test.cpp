@@ -37,6 +37,10 @@ std::vector<Socket> read_sockets(const Json& rows) {
     sockets.push_back({row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], row[8],
                        milliseconds(row[9].get<int64_t>()), milliseconds(row[10].get<int64_t>()),
                        milliseconds(row[11].get<int64_t>())});
+    if (row.size() == 12) continue;
+    Socket& socket = sockets.back();
+    socket.port = row[12], socket.service = row[13], socket.no_handshake = row[14],
+    socket.keepalive = row[15];
   }
   return sockets;
 }
@@ -45,13 +49,20 @@ Answer read_answer(const Json& row) { return {row[0], row[1], micro(row[2])}; }
 
 Observation read_observation(const Json& line) {
   Observation seen{.canary_answered = line.contains("canary_answered"),
-                   .process_running = line.contains("process_running")};
+                   .process_running = line.contains("process_running"),
+                   .probed = line.contains("probed"),
+                   .failed_probes = line.value("failed_probes", uint64_t{0})};
+  seen.health.connects_only = line.contains("connects_only");
+  if (line.contains("liveness_waited")) seen.liveness.waited = micro(line["liveness_waited"]);
   if (line.contains("listeners"))
     seen.listeners = Listeners{line["listeners"][0], line["listeners"][1], line["listeners"][2]};
   if (line.contains("open")) {
     seen.sockets = SocketSample{read_sockets(line["open"]), std::nullopt, line["queue"][0], line["queue"][1],
                                 line["queue"][2]};
     if (line.contains("closed")) seen.sockets->closed = read_sockets(line["closed"]);
+    seen.sockets->deaf = line.contains("deaf");
+    for (const Json& queue : line.value("inner_queues", Json::array()))
+      seen.sockets->inner_queues.push_back({queue[0], queue[1]});
   }
   if (line.contains("answer")) seen.health.answer = read_answer(line["answer"]);
   if (line.contains("waited")) seen.health.waited = micro(line["waited"]);
@@ -64,16 +75,28 @@ Observation read_observation(const Json& line) {
   return seen;
 }
 
+Limits read_limits(const Json& line) {
+  const auto optional = [&](const char* key) {
+    return line.contains(key) ? std::optional<Duration>(micro(line[key])) : std::nullopt;
+  };
+  return {.hung_after = micro(line["hung_after"]),
+          .stuck_after = micro(line["stuck_after"]),
+          .start_within = micro(line["start_within"]),
+          .unready_after = optional("unready_after"),
+          .give_up_after = optional("give_up_after"),
+          .liveness_timeout = optional("liveness_timeout"),
+          .budget = micro(line["budget"]),
+          .has_peers = line.value("has_peers", false),
+          .has_liveness_url = line.value("has_liveness_url", false),
+          .liveness_period = optional("liveness_period").value_or(0s)};
+}
+
 // "node-idle.lives: starting 0, healthy 1032", with the times in milliseconds.
 std::string replay(const std::filesystem::path& path) {
   std::istringstream lines(unzip(path));
   std::string text, changes, last_state;
   std::getline(lines, text);
-  const Json first = Json::parse(text);
-  const Limits limits{.hung_after = micro(first["hung_after"]),
-                      .stuck_after = micro(first["stuck_after"]),
-                      .start_within = micro(first["start_within"]),
-                      .budget = micro(first["budget"])};
+  const Limits limits = read_limits(Json::parse(text));
   Liveness rule;
   std::optional<Duration> start;
   bool reads_back = true;

@@ -267,6 +267,7 @@ TEST_CASE_METHOD(Scene, "a new worker goes on with the clocks of the last") {
 }
 
 TEST_CASE_METHOD(Scene, "liveness.url is honoured when it fails, never when it is late") {
+  limits.has_liveness_url = true;
   answer();
   seen.liveness.answer = Answer{Kind::fail};
   step();
@@ -307,6 +308,25 @@ TEST_CASE_METHOD(Scene, "slots are leaked only if nothing can account for them")
   }
   SECTION("our own health request") { seen.slots->own_requests = 1, lives_for(1h); }
   SECTION("the scrape, in an app that never read zero") { rule = Liveness(), answer(), lives_for(1h); }
+}
+
+TEST_CASE_METHOD(Scene, "a leak of slots must last, and a failed scrape neither ends nor proves it") {
+  seen.slots = SlotReading{.in_flight = 3};
+  answer();
+  SECTION("unrelated moments never add up") {
+    lives_for(1h, [this, count = 0]() mutable {
+      open() = ++count % 100 == 0 ? std::vector{waiting_client(10)} : std::vector<Socket>{};
+    });
+  }
+  SECTION("scrapes fail for a while") {
+    run(2min);
+    seen.slots->in_flight.reset();
+    step();
+    lives_for(1h);
+    seen.slots->in_flight = 3;
+    step();
+    dies_after(1min, Reason::slots_leaked);
+  }
 }
 
 TEST_CASE_METHOD(Scene, "lag above max_lag makes an app busy") {

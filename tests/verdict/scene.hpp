@@ -31,6 +31,7 @@ struct Scene {
   void step(Duration elapsed = 0s) {
     now += elapsed;
     seen.health.waited = asked ? std::optional(now - *asked) : std::nullopt;
+    if (limits.ladder() && !limits.has_liveness_url) seen.liveness = seen.health;
     verdict = rule.step(seen, limits, now);
     seen.health.answer.reset();
     if (seen.sockets && seen.sockets->closed) seen.sockets->closed->clear();
