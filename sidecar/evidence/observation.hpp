@@ -113,6 +113,7 @@ struct Observation {
   RouteNews health;              // app.url
   RouteNews liveness;            // liveness.url; on the ladder, without that, app.url again
   bool canary_answered = false;  // or lag.url
+  Duration canary_waited{};
   bool process_running = false;
   Duration lag{};
   DatabaseHealth database{};

@@ -6,8 +6,11 @@
 namespace stillalive {
 
 Evidence Witness::read(Observation seen, const Briefing& briefing, Time now) {
-  Evidence evidence{
-      .lag = seen.lag, .database = seen.database, .probed = seen.probed, .failed_probes = seen.failed_probes};
+  Evidence evidence{.lag = seen.lag,
+                    .canary_waited = seen.canary_waited,
+                    .database = seen.database,
+                    .probed = seen.probed,
+                    .failed_probes = seen.failed_probes};
   if (seen.database == DatabaseHealth::up) memory_.database_has_passed = true;
   if (seen.listeners) {
     evidence.new_listener = follow_listeners(*seen.listeners, seen.health.answer);

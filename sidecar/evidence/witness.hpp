@@ -18,7 +18,7 @@ struct Evidence {
   bool compared = false;           // that sample had one before it
   bool deaf = false;               // it was taken without listening for closes
   uint32_t queue_length = 0, queue_limit = 0;
-  Duration lag{};
+  Duration lag{}, canary_waited{};
   DatabaseHealth database{};
   bool probed = false;
   uint64_t failed_probes = 0;

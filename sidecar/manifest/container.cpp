@@ -11,7 +11,7 @@ namespace stillalive::manifest {
 namespace {
 
 // A frozen sidecar fails its liveness probe within 28 s and is replaced 2 s later, while the app's probe
-// needs 45 s of failures. The timeout is long, so that a sidecar on a starved node is not killed. There is no
+// needs 55 s of failures. The timeout is long, so that a sidecar on a starved node is not killed. There is no
 // startup probe: Istio would send it through a proxy that starts only once it has passed. Each null is filled
 // in by new_sidecar.
 constexpr std::string_view pattern = R"(

@@ -91,8 +91,8 @@ void WiringCheck::check_app(const Value& container, const Probes& probes) {
     }
     if (each == &liveness && probe.period * (probe.failures - 1) < 10) {
       report(container, line,
-             "livenessProbe can kill the app while the sidecar restarts; let it fail for 45 s, as with "
-             "periodSeconds: 5 and failureThreshold: 10");
+             "livenessProbe can kill the app while the sidecar restarts; let it fail for 55 s, as with "
+             "periodSeconds: 5 and failureThreshold: 12");
     }
     const std::string budget = sidecar->setting("readiness.budget");
     if (each == &readiness && sidecar->problem.empty() && !budget.empty() &&

@@ -6,8 +6,8 @@ namespace stillalive::manifest {
 namespace {
 
 constexpr int64_t livez_timeout = 3;
-// The app outlives three quick restarts of its sidecar, whose back-off adds up to about 42 s.
-constexpr int64_t shortest_window = 45;
+// The app outlives three quick restarts of its sidecar, which keep it down for 42 to 52 s.
+constexpr int64_t shortest_window = 55;
 constexpr std::string_view timeout_key = "timeoutSeconds";
 
 Value int32(int64_t number) { return Value::number(std::min<int64_t>(number, INT32_MAX)); }

@@ -130,6 +130,7 @@ Observation Observer::observe(const Looks& looks, Time now) {
   }
   news_.listeners = listeners_;
   routes_.take_news(news_, now);
+  news_.canary_waited = lag_.window().pending(now);
   news_.lag = lag_.window().worst(now, lag_memory);
   news_.database = database_.take_health();
   log_.was_late = news_.health.waited >= limits.patience();

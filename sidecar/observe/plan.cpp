@@ -101,7 +101,7 @@ Ask plan_health(const Logbook& logbook, const Verdict& verdict, bool probe_is_wa
     return {.next = eager ? due : std::min(due, now + patience - logbook.canary_waited)};
   }
   // One that is not yet late is shared. A late one may be lost, so a few follow it.
-  const Duration age = now - log.open.back();
+  const Duration age = now - log.last_asked;
   const Time next = turning_point(log.open.front(), patience, now);
   if (log.open.size() < most_open) return {.now = age >= patience, .next = next};
   const Duration lost_after = std::max(patience, std::min(limits.period() * 5, limits.hung_after / 3));

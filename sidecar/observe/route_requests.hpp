@@ -18,7 +18,9 @@ class RouteRequests {
   void ask(const Request& request, std::optional<size_t> in_place_of, bool patient, Time now);
   // Leaves the route as if it had never been asked.
   void abandon_all();
-  void ask_again_soon() { log_.last_asked = log_.last_answered = {}; }
+  void ask_again_soon() {
+    if (pending_.empty()) log_.last_asked = log_.last_answered = {};
+  }
 
   RequestLog log() const;
   int in_flight() const { return counts_.in_flight; }

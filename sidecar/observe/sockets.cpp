@@ -138,8 +138,7 @@ std::optional<SocketWatch::Dump> SocketWatch::sample(const PortMap& ports, const
   last_size_ = open->size();
   const OwnSockets::List own_list = own.list();
   Roles roles(ports, own_list, *open, memory_);
-  auto inner_queues =
-      wanted.back_ends ? roles.adopt_back_ends(*open, dump_unix()) : std::vector<InnerQueue>{};
+  auto inner_queues = wanted.ladder ? roles.adopt_back_ends(*open, dump_unix()) : std::vector<InnerQueue>{};
 
   Dump result{{.open = roles.sort_open(*open),
                .queue_before = listeners_on(ports.app, *open).queue_length,
@@ -147,6 +146,8 @@ std::optional<SocketWatch::Dump> SocketWatch::sample(const PortMap& ports, const
                .inner_queues = std::move(inner_queues)},
               queued_ports(ports.app, *open)};
   SocketSample& sample = result.sample;
+  // Off the ladder no back end is known, and its closed calls may be the app's only sign of life.
+  if (!wanted.ladder) memory_.strangers = {};
   if (closings_) {
     sample.closed = roles.sort_closed(take_closings());
     if (!wanted.closes) rest();

@@ -18,7 +18,7 @@ class SocketWatch {
   struct Wanted {
     std::optional<uint16_t> late_port;  // the local port of our oldest late request
     bool closes = false;                // until rest(); listening slows every connection on the node
-    bool back_ends = false;
+    bool ladder = false;                // tell the users apart, back ends and all
   };
   struct Dump {
     SocketSample sample;

@@ -53,6 +53,7 @@ std::string write_line(const RecordedStep& step) {
   if (seen.probed) line["probed"] = true;
   if (seen.failed_probes > 0) line["failed_probes"] = seen.failed_probes;
   if (seen.canary_answered) line["canary_answered"] = true;
+  if (seen.canary_waited > 0s) line["canary_waited"] = micro(seen.canary_waited);
   if (seen.process_running) line["process_running"] = true;
   if (seen.database != DatabaseHealth::unchecked) line["database"] = seen.database;
   if (seen.liveness.answer) line["self_report"] = encode(*seen.liveness.answer);

@@ -104,7 +104,8 @@ constexpr auto table = std::to_array<Setting>({
      READ(read_url(s.app_url, v))},
     {"app.headers", "HEADER", "", "Headers for app.url and lag.url, each as 'Name: value'.",
      READ(read_header(s.app_headers, v)), headers},
-    {"app.ports", "PORTS", "", "The app's other ports. Work finished there is progress too.",
+    {"app.ports", "PORTS", "",
+     "The app's other ports. Work finished there is a sign of life; without give_up_after, progress.",
      READ(read_port(s.app_ports, v)), list},
     {"app.interval", "DURATION", "5s", "How often the app is asked when no readiness probe has asked.",
      READ(read_duration(s.app_interval, v, 1ms))},
@@ -129,8 +130,8 @@ constexpr auto table = std::to_array<Setting>({
      "An app waiting on one of these is not to blame. database.url adds its own port. May be none.",
      READ(read_port(s.dependency_ports, v)), list},
     {"liveness.url", "URL", "",
-     "The app's own liveness endpoint. Failing answers for hung_after are honoured unless a dependency is to "
-     "blame; lateness never is.",
+     "The app's own liveness endpoint. Prompt failures for hung_after are honoured unless a dependency is to "
+     "blame. Lateness counts only with give_up_after.",
      READ(read_url(s.liveness_url, v))},
     {"liveness.headers", "HEADER", "", "Headers for liveness.url.", READ(read_header(s.liveness_headers, v)),
      headers},

@@ -132,7 +132,15 @@ void Judge::follow_routes(const Evidence& evidence, const Limits& limits) {
     route.has_passed |= !route.fails;
     run.has_passed |= answer->kind == Kind::pass;
   }
-  if (is_late(evidence.liveness.waited)) route.fails = route.was_late = true;
+  if (is_late(evidence.liveness.waited)) {
+    // The canary has shown the silence since before this request was made. No socket was watched then, so
+    // that counts for only a part of the limit.
+    if (!route.fails && run.clock(Reason::hung) > 0s) {
+      run.clock(Reason::hung) +=
+          std::clamp<Duration>(evidence.canary_waited - *evidence.liveness.waited, 0s, limits.hung_after / 3);
+    }
+    route.fails = route.was_late = true;
+  }
   memory_.armed |= evidence.probed || route.has_passed;
 }
 

@@ -11,7 +11,7 @@ from tests.cluster import shop
 from tests.cluster.kube import APP, SIDECAR, SIDECAR_PORT
 
 HUNG_AFTER, STUCK_AFTER = 30, 180
-WINDOW = 45  # of /livez, for a probe with the kubelet's defaults
+WINDOW = 55  # of /livez, for a probe with the kubelet's defaults
 # A signal breaks /live for good.
 BREAKABLE_SERVER = """
 let broken = false;

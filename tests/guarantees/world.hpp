@@ -92,10 +92,11 @@ class Noise {
 
   void add_to(Observation& seen, bool samples, bool closes, Time now) {
     if (now >= next_change_) {
-      for (bool& kind : on_) kind = dice_.one_in(4);
+      for (bool& kind : on_) kind = dice_.one_in(rarity_);
       next_change_ = now + dice_.between(5s, 3min);
     }
     seen.canary_answered = on_[0];
+    seen.canary_waited = on_[0] ? 0s : dice_.between(0s, 1min);
     seen.process_running = on_[1];
     if (allowed_.proofs) seen.database = on_[2] && on_[3] ? DatabaseHealth::down : DatabaseHealth::up;
     if (samples && visible_) seen.sockets = sample(closes);
@@ -129,6 +130,7 @@ class Noise {
   Dice dice_;
   Allowed allowed_;
   bool visible_;
+  unsigned rarity_ = dice_.pick({3U, 4U, 40U});  // much evidence, or hardly any
   std::array<bool, 12> on_{};
   Time next_change_;
   uint64_t serial_ = 10;

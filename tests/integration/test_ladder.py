@@ -248,6 +248,25 @@ def test_one_worker_that_streams_a_long_answer_is_not_hung(stage, break_app):
         assert is_spared(sidecar)
 
 
+def test_a_stream_that_went_on_while_the_app_passed_is_only_a_heartbeat(stage, watch):
+    broken, passes = threading.Event(), []
+
+    def reply(path, connection):
+        while path == "/events" and not stage.over.wait(0.1):
+            connection.sendall(b"beat")
+        return stage.hang() if broken.is_set() else passes.append(path) or response()
+
+    stage.serve(8080, reply)
+    sidecar = watch()
+    with socket.create_connection(APP) as client:
+        client.sendall(b"GET /events HTTP/1.0\r\n\r\n")
+        assert client.recv(4) == b"beat"
+        before = len(passes)
+        wait_until(lambda: len(passes) > before + 2, "passes beside the stream")
+        broken.set()
+        assert cause_of_death(sidecar) == "stuck"
+
+
 @pytest.mark.sanitized
 def test_a_tcp_route_passes_liveness_once_accepted_and_readiness_at_once(stage, watch):
     listener = stage.listen(("", 8080))

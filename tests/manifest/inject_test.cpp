@@ -249,7 +249,7 @@ TEST_CASE("the sidecar's timing follows from the probes") {
 }
 
 TEST_CASE(
-    "for any timing the settings are valid, and the window is the shortest that covers the author's and 45 "
+    "for any timing the settings are valid, and the window is the shortest that covers the author's and 55 "
     "s") {
   const int64_t period = GENERATE(1, 10, 86401, INT32_MAX),
                 timeout = GENERATE(1, 6, 30, 180, 86400, INT32_MAX);
@@ -264,7 +264,7 @@ TEST_CASE(
   const auto [text, notes] = run(original);
   REQUIRE(notes.empty());
   const Value app = app_of(text);
-  const int64_t window = std::max<int64_t>(45, std::max(period, timeout) * (failures - 1) + timeout);
+  const int64_t window = std::max<int64_t>(55, std::max(period, timeout) * (failures - 1) + timeout);
   const int64_t threshold = std::stoi(app["livenessProbe"]["failureThreshold"].text);
   CHECK(((threshold - 1) * 5 >= window || threshold == INT32_MAX));
   CHECK((threshold - 2) * 5 < window);

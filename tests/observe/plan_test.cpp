@@ -39,6 +39,14 @@ TEST_CASE_METHOD(Planner, "no request is given up within the author's timeout, a
   CHECK_FALSE(plan({.probe_is_waiting = true}).health.now);
 }
 
+TEST_CASE_METHOD(Planner, "with peers, quick errors beside a lost request do not make a tight loop") {
+  settings.limits.has_peers = true;
+  log.health = {.open = {now - 1min}, .last_asked = now - 1ms, .last_kind = Answer::Kind::fail};
+  CHECK_FALSE(plan().health.now);
+  now += 1s;
+  CHECK(plan().health.now);
+}
+
 TEST_CASE_METHOD(Planner, "a new run that inherits a death is asked every five seconds") {
   log.health = {.last_asked = now - 5s, .last_kind = Answer::Kind::fail};
   verdict.state = State::dead;

@@ -52,6 +52,7 @@ Observation read_observation(const Json& line) {
                    .process_running = line.contains("process_running"),
                    .probed = line.contains("probed"),
                    .failed_probes = line.value("failed_probes", uint64_t{0})};
+  if (line.contains("canary_waited")) seen.canary_waited = micro(line["canary_waited"]);
   seen.health.connects_only = line.contains("connects_only");
   if (line.contains("liveness_waited")) seen.liveness.waited = micro(line["liveness_waited"]);
   if (line.contains("listeners"))

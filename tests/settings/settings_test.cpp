@@ -26,8 +26,11 @@ std::string error_of(const Sources& sources) {
 TEST_CASE("the defaults are those of the manual") {
   const Settings settings = load_settings(with_file(""));
   CHECK(settings.listen == HostPort{"", 17070});
-  CHECK(settings.limits ==
-        Limits{.hung_after = 30s, .stuck_after = 3min, .start_within = 5min, .budget = 800ms});
+  CHECK(settings.limits == Limits{.hung_after = 30s,
+                                  .stuck_after = 3min,
+                                  .start_within = 5min,
+                                  .budget = 800ms,
+                                  .liveness_period = 5s});
   CHECK(settings.dependency_ports == std::vector<uint16_t>{5432, 6432, 3306});
   CHECK((settings.app_interval == 5s && settings.max_age == 1s && settings.lag_interval == 500ms));
 }
