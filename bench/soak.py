@@ -15,13 +15,13 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import kubelet, network
-from harness.fake_app import NO_ANSWER, FakeApp, Reply, http_reply
-from harness.mounted import MountedFile
-from harness.postgres import Postgres
-from harness.sidecar import Sidecar
-from harness.usage import Usage
-from harness.waiting import wait_until
+from tests.harness import kubelet, network
+from tests.harness.fake_app import NO_ANSWER, FakeApp, Reply, http_reply
+from tests.harness.mounted import MountedFile
+from tests.harness.postgres import Postgres
+from tests.harness.sidecar import Sidecar
+from tests.harness.usage import Usage
+from tests.harness.waiting import wait_until
 
 PROBE_PERIODS = {"/livez": 0.5, "/healthz": 0.2, "/readyz": 1, "/metrics": 1.5, "/status": 1.5}
 HUNG_AFTER = 4

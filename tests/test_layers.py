@@ -3,7 +3,7 @@
 import re
 from graphlib import TopologicalSorter
 
-from harness.sidecar import ROOT
+from tests.harness.sidecar import ROOT
 
 SIDECAR = ROOT / "sidecar"
 PURE = ("evidence", "verdict", "readiness", "report")

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from bench.cost import closings, contention, lag, report, servers, serving, throughput, watching
 from bench.cost.rig import LOAD_CORE, Rig
-from harness.cgroup import MOST_SHARES, Cgroup
-from harness.pod_network import Network
+from tests.harness.cgroup import MOST_SHARES, Cgroup
+from tests.harness.pod_network import Network
 
 MEASURES = {
     measure.__name__: measure

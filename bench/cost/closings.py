@@ -8,10 +8,10 @@ from bench.cost import injected, report
 from bench.cost.report import Outcome, spread
 from bench.cost.rig import ON_SERVER_CORE, Rig
 from bench.cost.watching import probed
-from harness import network
-from harness.fake_app import NO_ANSWER, FakeApp
-from harness.sidecar import Sidecar
-from harness.waiting import wait_until
+from tests.harness import network
+from tests.harness.fake_app import NO_ANSWER, FakeApp
+from tests.harness.sidecar import Sidecar
+from tests.harness.waiting import wait_until
 
 NETLINK_SOCK_DIAG = "4"
 

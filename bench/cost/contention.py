@@ -8,10 +8,10 @@ from bench.cost import injected, report
 from bench.cost.report import Outcome, number
 from bench.cost.rig import ON_SERVER_CORE, OVERLOAD, Rig, flood, warm_app
 from bench.cost.watching import judging, probed
-from harness import kubelet
-from harness.cgroup import Cgroup
-from harness.node_app import NodeApp
-from harness.sidecar import Sidecar
+from tests.harness import kubelet
+from tests.harness.cgroup import Cgroup
+from tests.harness.node_app import NodeApp
+from tests.harness.sidecar import Sidecar
 
 
 @dataclass(frozen=True)

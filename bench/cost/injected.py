@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from harness.sidecar import run_command
+from tests.harness.sidecar import run_command
 
 
 def pod_spec(app_port: int = 3000, guaranteed: bool = False) -> dict[str, Any]:

@@ -10,8 +10,8 @@ from pathlib import Path
 from bench.cost import report
 from bench.cost.report import Outcome, spread
 from bench.cost.rig import Rig
-from harness.ports import free_port
-from harness.sidecar import Sidecar
+from tests.harness.ports import free_port
+from tests.harness.sidecar import Sidecar
 
 # Rising, because the gauge holds the worst of the last ten seconds.
 STALLS_MS = [50, 100, 200, 500, 1000, 2000, 5000]

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.cgroup import Cgroup
-from harness.node_app import NodeApp
-from harness.pod_network import Network
-from harness.postgres import Postgres
+from tests.harness.cgroup import Cgroup
+from tests.harness.node_app import NodeApp
+from tests.harness.pod_network import Network
+from tests.harness.postgres import Postgres
 
 *_, SERVER_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))
 ON_SERVER_CORE = ["taskset", "--cpu-list", str(SERVER_CORE)]

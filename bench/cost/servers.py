@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.cost.rig import ON_SERVER_CORE
-from harness import kubelet, processes
-from harness.ports import free_port
-from harness.sidecar import binary
-from harness.usage import Usage
-from harness.waiting import wait_until
+from tests.harness import kubelet, processes
+from tests.harness.ports import free_port
+from tests.harness.sidecar import binary
+from tests.harness.usage import Usage
+from tests.harness.waiting import wait_until
 
 NAMES = ["stillalive", "floor", "nginx", "HAProxy", "blackbox_exporter"]
 

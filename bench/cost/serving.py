@@ -10,7 +10,7 @@ from statistics import median
 from bench.cost import report, servers
 from bench.cost.report import Outcome, number, ratio
 from bench.cost.rig import Rig, flood
-from harness.fake_app import FakeApp
+from tests.harness.fake_app import FakeApp
 
 PACED_PROBES = 300
 PAUSE_SECONDS = 0.001

@@ -14,8 +14,8 @@ from bench.cost import report
 from bench.cost.report import Outcome
 from bench.cost.rig import ON_SERVER_CORE, OVERLOAD, Rig, flood, warm_app
 from bench.cost.watching import probed
-from harness import network
-from harness.sidecar import Sidecar
+from tests.harness import network
+from tests.harness.sidecar import Sidecar
 
 TURN_SECONDS = 5
 LOADS = {"saturated": 4, "overloaded": OVERLOAD}  # connections

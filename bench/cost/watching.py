@@ -11,13 +11,13 @@ from statistics import median
 from bench.cost import injected, report
 from bench.cost.report import Outcome, number, spread
 from bench.cost.rig import ON_SERVER_CORE, Rig
-from harness import kubelet, processes
-from harness.fake_app import NO_ANSWER, FakeApp
-from harness.pod_network import POD_IP
-from harness.postgres import Postgres
-from harness.sidecar import Sidecar
-from harness.usage import Usage
-from harness.waiting import wait_until
+from tests.harness import kubelet, processes
+from tests.harness.fake_app import NO_ANSWER, FakeApp
+from tests.harness.pod_network import POD_IP
+from tests.harness.postgres import Postgres
+from tests.harness.sidecar import Sidecar
+from tests.harness.usage import Usage
+from tests.harness.waiting import wait_until
 
 
 @contextlib.contextmanager

@@ -3,8 +3,8 @@
 import json
 from dataclasses import dataclass
 
-from harness.node_app import HEALTH_PATH
-from harness.sidecar import run_command
+from tests.harness.node_app import HEALTH_PATH
+from tests.harness.sidecar import run_command
 
 
 @dataclass(frozen=True)

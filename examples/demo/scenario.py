@@ -7,12 +7,12 @@ from collections.abc import Callable
 from examples.demo import display
 from examples.demo.findings import Sample, Stage
 from examples.demo.injected import Injected, inject
-from harness import network
-from harness.kubelet import Prober, http_get, tcp_socket
-from harness.load import INCIDENT_MIX, BackgroundLoad, Load
-from harness.node_app import HEALTH_PATH, NodeApp
-from harness.postgres import Postgres
-from harness.sidecar import Sidecar
+from tests.harness import network
+from tests.harness.kubelet import Prober, http_get, tcp_socket
+from tests.harness.load import INCIDENT_MIX, BackgroundLoad, Load
+from tests.harness.node_app import HEALTH_PATH, NodeApp
+from tests.harness.postgres import Postgres
+from tests.harness.sidecar import Sidecar
 
 SPEED_UP = 5
 LIVENESS_PERIOD = 30 // SPEED_UP

@@ -4,9 +4,9 @@ import socket
 import threading
 import time
 
-from harness.load import BackgroundLoad, Second
 from tests.cluster import shop
 from tests.cluster.kube import APP_PORT
+from tests.harness.load import BackgroundLoad, Second
 
 CALM, SURGE = 0.67, 1.33
 POOL_PER_REPLICA = 32

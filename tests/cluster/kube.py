@@ -13,9 +13,9 @@ from pathlib import Path
 
 import yaml
 
-from harness.sidecar import ROOT
-from harness.waiting import holds_for, wait_until
-from harness.web import fetch
+from tests.harness.sidecar import ROOT
+from tests.harness.waiting import holds_for, wait_until
+from tests.harness.web import fetch
 
 APP, SIDECAR = "web", "stillalive"
 APP_PORT, SIDECAR_PORT = 3000, 17070

@@ -12,10 +12,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from harness.load import BackgroundLoad
 from tests.cluster import shop
 from tests.cluster.incident import POOL_PER_REPLICA, each_second
 from tests.cluster.kube import SIDECAR, Namespace
+from tests.harness.load import BackgroundLoad
 
 ARMS = ("No probes", "Plain draining", "Peers")
 # Twice the cost of a page elsewhere: half the requests, so that two cores can carry 36 pods.

@@ -2,9 +2,9 @@
 
 import yaml
 
-from harness import load
-from harness.sidecar import ROOT, run_command
 from tests.cluster.kube import APP, SIDECAR
+from tests.harness import load
+from tests.harness.sidecar import ROOT, run_command
 
 # A page holds the event loop this long, mostly asleep, so capacity does not depend on the machine.
 RENDER_MS = 80

@@ -6,9 +6,9 @@ import subprocess
 import pytest
 import yaml
 
-from harness.sidecar import ROOT, run_command
 from tests.cluster import shop
 from tests.cluster.kube import SIDECAR
+from tests.harness.sidecar import ROOT, run_command
 
 ROUTE = {"httpGet": {"path": "/api/health/live", "port": 3000}}
 

@@ -4,11 +4,11 @@ import time
 
 import pytest
 
-from harness.load import BackgroundLoad
-from harness.waiting import wait_until
-from harness.web import fetch
 from tests.cluster import shop
 from tests.cluster.kube import APP, SIDECAR, SIDECAR_PORT
+from tests.harness.load import BackgroundLoad
+from tests.harness.waiting import wait_until
+from tests.harness.web import fetch
 
 HUNG_AFTER, STUCK_AFTER = 30, 180
 WINDOW = 55  # of /livez, for a probe with the kubelet's defaults

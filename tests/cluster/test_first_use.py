@@ -5,11 +5,11 @@ import time
 import pytest
 import yaml
 
-from harness.load import BackgroundLoad
-from harness.sidecar import ROOT, run_command
-from harness.web import fetch
 from tests.cluster import incident, shop
 from tests.cluster.kube import APP, APP_PORT, SIDECAR
+from tests.harness.load import BackgroundLoad
+from tests.harness.sidecar import ROOT, run_command
+from tests.harness.web import fetch
 
 OVERLOAD_SECONDS = 110  # The app's own probe would kill it within 91 s.
 

@@ -1,11 +1,11 @@
 import json
 import tarfile
 
-from harness.certificates import self_signed
-from harness.sidecar import run_command
-from harness.web import fetch
 from tests.cluster import shop
 from tests.cluster.kube import SIDECAR, SIDECAR_PORT
+from tests.harness.certificates import self_signed
+from tests.harness.sidecar import run_command
+from tests.harness.web import fetch
 
 TLS_AND_GRPC_SERVERS = """
 const { KEY: key, CERT: cert } = process.env;

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import yaml
 
-from harness.load import BackgroundLoad
 from tests.cluster import shop
 from tests.cluster.kube import APP, SIDECAR, api
+from tests.harness.load import BackgroundLoad
 
 
 def test_an_app_that_boots_for_two_minutes_is_left_to_boot(namespace, measured):

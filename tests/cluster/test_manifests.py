@@ -2,9 +2,9 @@ import os
 
 import yaml
 
-from harness.sidecar import ROOT, run_command
 from tests.cluster import shop
 from tests.cluster.kube import SIDECAR
+from tests.harness.sidecar import ROOT, run_command
 
 
 def test_after_is_what_inject_makes_of_before():

@@ -1,8 +1,8 @@
 """The two verdicts that matter, with timings short enough for every CI run."""
 
-from harness.load import BackgroundLoad
 from tests.cluster import shop
 from tests.cluster.kube import APP, APP_PORT, SIDECAR
+from tests.harness.load import BackgroundLoad
 
 
 def quickly_injected(hung_after):

@@ -6,10 +6,10 @@ import warnings
 
 import pytest
 
-from harness import network
-from harness.fake_app import FakeApp
-from harness.postgres import Postgres
-from harness.sidecar import Sidecar
+from tests.harness import network
+from tests.harness.fake_app import FakeApp
+from tests.harness.postgres import Postgres
+from tests.harness.sidecar import Sidecar
 
 # Limits short enough to wait for. A test's own settings replace them, and None restores the default.
 QUICK = {

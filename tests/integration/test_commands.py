@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from harness.fake_app import http_reply
-from harness.ports import free_port
-from harness.sidecar import run_command
+from tests.harness.fake_app import http_reply
+from tests.harness.ports import free_port
+from tests.harness.sidecar import run_command
 
 
 @pytest.mark.sanitized

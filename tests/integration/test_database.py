@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from harness.fake_app import NO_ANSWER, http_reply
-from harness.postgres import PgBouncer, Postgres
-from harness.waiting import holds_for, wait_until
+from tests.harness.fake_app import NO_ANSWER, http_reply
+from tests.harness.postgres import PgBouncer, Postgres
+from tests.harness.waiting import holds_for, wait_until
 
 POLICY = "readiness.on_database_outage"
 # A slow machine then makes neither the app late nor a check time out.

@@ -5,11 +5,11 @@ from urllib.parse import quote
 
 import pytest
 
-from harness.certificates import self_signed
-from harness.mounted import MountedFile
-from harness.postgres import PASSWORD, Postgres
-from harness.sidecar import run_command
-from harness.waiting import wait_until
+from tests.harness.certificates import self_signed
+from tests.harness.mounted import MountedFile
+from tests.harness.postgres import PASSWORD, Postgres
+from tests.harness.sidecar import run_command
+from tests.harness.waiting import wait_until
 from tests.integration.apps import cause_of_death
 
 ALWAYS_CHECKS = {

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import kubelet
-from harness.fake_app import http_reply
-from harness.usage import Usage
-from harness.waiting import holds_for, wait_until
+from tests.harness import kubelet
+from tests.harness.fake_app import http_reply
+from tests.harness.usage import Usage
+from tests.harness.waiting import holds_for, wait_until
 from tests.integration.apps import cause_of_death, deaths, never_failing_livez, no_sooner_than, script
 
 PAST_BOTH_LIMITS = 4

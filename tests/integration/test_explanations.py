@@ -6,11 +6,11 @@ from datetime import datetime
 
 import pytest
 
-from harness.fake_app import NO_ANSWER, Reply, http_reply
-from harness.load import BackgroundLoad, Load
-from harness.postgres import PASSWORD
-from harness.sidecar import flags, run_command
-from harness.waiting import holds_for, wait_until
+from tests.harness.fake_app import NO_ANSWER, Reply, http_reply
+from tests.harness.load import BackgroundLoad, Load
+from tests.harness.postgres import PASSWORD
+from tests.harness.sidecar import flags, run_command
+from tests.harness.waiting import holds_for, wait_until
 
 DURATION = r"\d+(\.\d+)? (ms|s)"
 

@@ -5,7 +5,7 @@ import socket
 import threading
 import time
 
-from harness.ports import free_port
+from tests.harness.ports import free_port
 
 ANSWER = b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
 

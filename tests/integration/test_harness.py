@@ -2,11 +2,11 @@
 
 import pytest
 
-from harness import load
-from harness.fake_app import NO_ANSWER, Reply, http_reply
-from harness.kubelet import Prober, http_get, tcp_socket
-from harness.ports import free_port
-from harness.waiting import wait_until
+from tests.harness import load
+from tests.harness.fake_app import NO_ANSWER, Reply, http_reply
+from tests.harness.kubelet import Prober, http_get, tcp_socket
+from tests.harness.ports import free_port
+from tests.harness.waiting import wait_until
 
 CHUNKED = Reply("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n", then="hold")
 CUT_SHORT = Reply("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nok")

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from harness.certificates import self_signed
-from harness.waiting import wait_until
+from tests.harness.certificates import self_signed
+from tests.harness.waiting import wait_until
 from tests.integration.apps import FOLDER, Server, cause_of_death
 
 

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 import yaml
 
-from harness.sidecar import ROOT, binary, run_command
+from tests.harness.sidecar import ROOT, binary, run_command
 
 FIXTURES = ROOT / "tests/manifest/fixtures"
 DEPLOYMENT = FIXTURES / "deployment.yaml"

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness.sidecar import ROOT, binary, run_command
+from tests.harness.sidecar import ROOT, binary, run_command
 
 ORIGINAL = (ROOT / "k8s/before.yaml").read_text()
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.sidecar import ROOT, run_command
-from harness.waiting import holds_for, wait_until
+from tests.harness.sidecar import ROOT, run_command
+from tests.harness.waiting import holds_for, wait_until
 from tests.integration.apps import cause_of_death, deaths, script
 from tests.integration.apps.scripted import OUTSIDE_IP, POD_IP, Stage, as_user, ask, response
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness.fake_app import http_reply
-from harness.waiting import holds_for, wait_until
+from tests.harness.fake_app import http_reply
+from tests.harness.waiting import holds_for, wait_until
 
 OFTEN = {"lag.interval": "20ms", "liveness.hung_after": "1m", "liveness.stuck_after": "1m"}
 

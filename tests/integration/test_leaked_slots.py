@@ -1,6 +1,6 @@
 import pytest
 
-from harness.waiting import wait_until
+from tests.harness.waiting import wait_until
 from tests.integration.apps import FaultyApp, cause_of_death, no_sooner_than
 
 STUCK_AFTER = 3

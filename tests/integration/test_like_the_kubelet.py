@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from harness.fake_app import FakeApp, Reply, http_reply
-from harness.waiting import holds_for, wait_until
+from tests.harness.fake_app import FakeApp, Reply, http_reply
+from tests.harness.waiting import holds_for, wait_until
 
 # Each /readyz then makes one request and waits for its end.
 EVERY_PROBE_ASKS = {

@@ -4,11 +4,11 @@ import socket
 
 import pytest
 
-from harness.fake_app import NO_ANSWER, FakeApp, http_reply
-from harness.kubelet import Prober, http_get
-from harness.load import INCIDENT_MIX, BackgroundLoad, Load
-from harness.node_app import HEALTH_PATH, NodeApp
-from harness.waiting import accepts_connections, wait_until
+from tests.harness.fake_app import NO_ANSWER, FakeApp, http_reply
+from tests.harness.kubelet import Prober, http_get
+from tests.harness.load import INCIDENT_MIX, BackgroundLoad, Load
+from tests.harness.node_app import HEALTH_PATH, NodeApp
+from tests.harness.waiting import accepts_connections, wait_until
 
 # About 40 requests a second, for little CPU.
 SLOW_PAGES = {"PRODUCTS": 10, "MIN_RENDER_MS": 30}

@@ -11,8 +11,8 @@ import time
 
 import pytest
 
-from harness.usage import Usage
-from harness.waiting import wait_until
+from tests.harness.usage import Usage
+from tests.harness.waiting import wait_until
 from tests.integration.apps import never_failing_livez
 
 MOST_BYTES = 12 << 20

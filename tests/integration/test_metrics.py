@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from harness.fake_app import FakeApp, http_reply
-from harness.sidecar import run_command
-from harness.waiting import wait_until
+from tests.harness.fake_app import FakeApp, http_reply
+from tests.harness.sidecar import run_command
+from tests.harness.waiting import wait_until
 
 TYPES = {
     "stillalive_state": "gauge",

@@ -9,13 +9,13 @@ from urllib.parse import urlencode
 
 import yaml
 
-from harness import processes
-from harness.load import BackgroundLoad, Load
-from harness.node_app import NodeApp
-from harness.ports import free_port
-from harness.sidecar import ROOT, run_command
-from harness.waiting import wait_until
-from harness.web import fetch
+from tests.harness import processes
+from tests.harness.load import BackgroundLoad, Load
+from tests.harness.node_app import NodeApp
+from tests.harness.ports import free_port
+from tests.harness.sidecar import ROOT, run_command
+from tests.harness.waiting import wait_until
+from tests.harness.web import fetch
 from tests.integration.apps import script
 
 FOLDER = ROOT / "k8s/monitoring"

@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness.fake_app import NO_ANSWER, FakeApp
-from harness.usage import Usage
-from harness.waiting import wait_until
+from tests.harness.fake_app import NO_ANSWER, FakeApp
+from tests.harness.usage import Usage
+from tests.harness.waiting import wait_until
 from tests.integration.apps import FaultyApp, never_failing_livez
 
 RAPID = {

@@ -4,9 +4,9 @@ import socket
 
 import pytest
 
-from harness.node_app import HEALTH_PATH, NodeApp
-from harness.waiting import accepts_connections, wait_until
-from harness.web import fetch
+from tests.harness.node_app import HEALTH_PATH, NodeApp
+from tests.harness.waiting import accepts_connections, wait_until
+from tests.harness.web import fetch
 
 
 def test_it_renders_pages_and_hangs_by_no_route_unless_told_to(enter, postgres):

@@ -9,8 +9,8 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
-from harness.fake_app import http_reply
-from harness.waiting import wait_until
+from tests.harness.fake_app import http_reply
+from tests.harness.waiting import wait_until
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"></script>"
 

@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from harness.fake_app import NO_ANSWER, FakeApp, Reply, http_reply
-from harness.load import BackgroundLoad, Load
-from harness.waiting import holds_for, wait_until
+from tests.harness.fake_app import NO_ANSWER, FakeApp, Reply, http_reply
+from tests.harness.load import BackgroundLoad, Load
+from tests.harness.waiting import holds_for, wait_until
 
 NAME = "web-peers.test"
 PORT = 17070

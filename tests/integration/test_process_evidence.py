@@ -2,7 +2,7 @@ import uuid
 
 import pytest
 
-from harness.waiting import wait_until
+from tests.harness.waiting import wait_until
 from tests.integration.apps import FaultyApp, cause_of_death, deaths, no_sooner_than
 
 

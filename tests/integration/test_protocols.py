@@ -2,10 +2,10 @@ import subprocess
 
 import pytest
 
-from harness.certificates import self_signed
-from harness.fake_app import FakeApp, http_reply
-from harness.ports import free_port
-from harness.waiting import wait_until
+from tests.harness.certificates import self_signed
+from tests.harness.fake_app import FakeApp, http_reply
+from tests.harness.ports import free_port
+from tests.harness.waiting import wait_until
 from tests.integration.apps import FOLDER, Server, cause_of_death, script
 
 

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.fake_app import NO_ANSWER, FakeApp, http_reply
-from harness.waiting import holds_for, wait_until
+from tests.harness.fake_app import NO_ANSWER, FakeApp, http_reply
+from tests.harness.waiting import holds_for, wait_until
 
 # Only a readiness probe asks the app, and no limit is near.
 ON_DEMAND = {"app.interval": "1h", "liveness.hung_after": "5m", "liveness.stuck_after": "5m"}

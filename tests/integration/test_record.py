@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
-from harness.sidecar import run_command
-from harness.waiting import wait_until
+from tests.harness.sidecar import run_command
+from tests.harness.waiting import wait_until
 
 LARGEST_PART = 2 << 20
 

@@ -5,11 +5,11 @@ import time
 
 import pytest
 
-from harness.fake_app import http_reply
-from harness.mounted import MountedFile
-from harness.postgres import PASSWORD, USER
-from harness.sidecar import Sidecar
-from harness.waiting import wait_until
+from tests.harness.fake_app import http_reply
+from tests.harness.mounted import MountedFile
+from tests.harness.postgres import PASSWORD, USER
+from tests.harness.sidecar import Sidecar
+from tests.harness.waiting import wait_until
 from tests.integration.apps import cause_of_death, never_failing_livez
 
 PROMISED_SECONDS = 10

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from harness.fake_app import NO_ANSWER, http_reply
-from harness.ports import free_port
-from harness.sidecar import run_command
-from harness.waiting import accepts_connections, wait_until
-from harness.web import fetch
+from tests.harness.fake_app import NO_ANSWER, http_reply
+from tests.harness.ports import free_port
+from tests.harness.sidecar import run_command
+from tests.harness.waiting import accepts_connections, wait_until
+from tests.harness.web import fetch
 
 ROUTES = ["/livez", "/readyz", "/healthz", "/status", "/metrics"]
 

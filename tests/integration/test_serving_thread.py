@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.fake_app import NO_ANSWER
-from harness.usage import Usage
-from harness.waiting import wait_until
+from tests.harness.fake_app import NO_ANSWER
+from tests.harness.usage import Usage
+from tests.harness.waiting import wait_until
 
 
 @pytest.mark.sanitized

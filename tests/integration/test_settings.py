@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from harness.sidecar import ROOT, flags, run_command
+from tests.harness.sidecar import ROOT, flags, run_command
 
 APP_URL = "http://127.0.0.1:3000/health"
 APP = f"app:\n  url: {APP_URL}\n"

@@ -8,10 +8,10 @@ import subprocess
 
 import pytest
 
-from harness.fake_app import Reply, http_reply
-from harness.ports import free_port
-from harness.sidecar import binary, run_command
-from harness.waiting import wait_until
+from tests.harness.fake_app import Reply, http_reply
+from tests.harness.ports import free_port
+from tests.harness.sidecar import binary, run_command
+from tests.harness.waiting import wait_until
 
 
 def status(server, *options):

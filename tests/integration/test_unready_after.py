@@ -1,7 +1,7 @@
 import pytest
 
-from harness.fake_app import http_reply
-from harness.waiting import wait_until
+from tests.harness.fake_app import http_reply
+from tests.harness.waiting import wait_until
 from tests.integration.apps import FaultyApp, cause_of_death, deaths, no_sooner_than
 
 

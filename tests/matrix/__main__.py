@@ -15,8 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness.cgroup import Cgroup
-from harness.sidecar import binary
+from tests.harness.cgroup import Cgroup
+from tests.harness.sidecar import binary
 from tests.matrix import report, runner, servers
 from tests.matrix.cell import CELLS, Cell, Grade, Outcome
 from tests.matrix.dependencies import Database

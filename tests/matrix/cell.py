@@ -5,7 +5,7 @@ import resource
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.cgroup import Cgroup
+from tests.harness.cgroup import Cgroup
 from tests.matrix.pod import NotProduced, Pod
 from tests.matrix.scenarios import SCENARIOS, Scenario
 from tests.matrix.servers import SERVERS, Server

@@ -5,9 +5,9 @@ import struct
 import subprocess
 from pathlib import Path
 
-from harness import postgres, processes
-from harness.pod_network import OUTSIDE_IP
-from harness.waiting import accepts_connections, wait_until
+from tests.harness import postgres, processes
+from tests.harness.pod_network import OUTSIDE_IP
+from tests.harness.waiting import accepts_connections, wait_until
 
 
 def _with_length(body: bytes) -> bytes:

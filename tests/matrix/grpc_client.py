@@ -5,8 +5,8 @@ import functools
 
 import grpc
 
-from harness.kubelet import OWN_GRPC_CONNECTION
-from harness.load import Client
+from tests.harness.kubelet import OWN_GRPC_CONNECTION
+from tests.harness.load import Client
 
 METHOD = "/matrix.App/Get"  # Its request is a path.
 

@@ -3,7 +3,7 @@
 import json
 import re
 
-from harness.sidecar import run_command
+from tests.harness.sidecar import run_command
 from tests.matrix import limits
 
 # The sidecar's defaults, scaled. Limits of minutes are cut further, so that a cell ends in about a minute.

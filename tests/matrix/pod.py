@@ -8,12 +8,12 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import processes
-from harness.cgroup import Cgroup
-from harness.kubelet import Kubelet, check_of
-from harness.pod_network import POD_IP, Network
-from harness.sidecar import Sidecar
-from harness.waiting import accepts_connections, wait_until
+from tests.harness import processes
+from tests.harness.cgroup import Cgroup
+from tests.harness.kubelet import Kubelet, check_of
+from tests.harness.pod_network import POD_IP, Network
+from tests.harness.sidecar import Sidecar
+from tests.harness.waiting import accepts_connections, wait_until
 from tests.matrix import dependencies, limits, manifest
 from tests.matrix.dependencies import Cache, Database
 from tests.matrix.servers import Server

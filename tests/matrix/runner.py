@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.cgroup import Cgroup
+from tests.harness.cgroup import Cgroup
 from tests.matrix.cell import Cell, Grade, Outcome, run
 
 CELL_SECONDS = 180  # Twice what the longest takes.

@@ -2,9 +2,9 @@
 
 import pytest
 
-from harness.fake_app import FakeApp, http_reply
-from harness.kubelet import Kubelet
-from harness.waiting import wait_until
+from tests.harness.fake_app import FakeApp, http_reply
+from tests.harness.kubelet import Kubelet
+from tests.harness.waiting import wait_until
 from tests.matrix import limits, manifest, report
 from tests.matrix.cell import CELLS, Grade, Outcome, judge
 from tests.matrix.results import Results

@@ -7,9 +7,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from harness.kubelet import http_get
-from harness.load import BackgroundLoad, Client, Load, Report
-from harness.pod_network import POD_IP
+from tests.harness.kubelet import http_get
+from tests.harness.load import BackgroundLoad, Client, Load, Report
+from tests.harness.pod_network import POD_IP
 from tests.matrix.limits import HOLD, MISSED_AFTER
 from tests.matrix.pod import Pod
 

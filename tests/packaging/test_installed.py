@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from harness.fake_app import FakeApp
-from harness.sidecar import ROOT, Sidecar, run_command
+from tests.harness.fake_app import FakeApp
+from tests.harness.sidecar import ROOT, Sidecar, run_command
 
 
 def run(*command, **options):

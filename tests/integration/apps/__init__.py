@@ -9,10 +9,10 @@ import sys
 import time
 from pathlib import Path
 
-from harness import kubelet, processes
-from harness.ports import free_port
-from harness.waiting import wait_until
-from harness.web import fetch
+from tests.harness import kubelet, processes
+from tests.harness.ports import free_port
+from tests.harness.waiting import wait_until
+from tests.harness.web import fetch
 
 FOLDER = Path(__file__).parent
 

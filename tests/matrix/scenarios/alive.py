@@ -3,8 +3,8 @@
 import time
 from functools import partial
 
-from harness.load import Report
-from harness.waiting import wait_until
+from tests.harness.load import Report
+from tests.harness.waiting import wait_until
 from tests.matrix import traffic
 from tests.matrix.dependencies import Cache, Database
 from tests.matrix.limits import HOLD, HUNG_AFTER, START_WITHIN, STUCK_AFTER

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from harness import processes
-from harness.waiting import wait_until
+from tests.harness import processes
+from tests.harness.waiting import wait_until
 from tests.matrix import traffic
 from tests.matrix.dependencies import Cache, Database
 from tests.matrix.limits import MISSED_AFTER

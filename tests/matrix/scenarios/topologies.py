@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from harness.pod_network import POD_IP, POD_IPV6
+from tests.harness.pod_network import POD_IP, POD_IPV6
 from tests.matrix import traffic
 from tests.matrix.pod import APP_PORT, HEALTH_PORT, Pod, require
 from tests.matrix.scenarios.alive import overload

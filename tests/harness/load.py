@@ -1,6 +1,6 @@
 """Open-loop HTTP load: requests go out on schedule, however late the answers are.
 
-As a program it prints its report as JSON: python3 -m harness.load --port 3000 --rate 50 --seconds 10
+As a program it prints its report as JSON: python3 -m tests.harness.load --port 3000 --rate 50 --seconds 10
 """
 
 import argparse

@@ -11,10 +11,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from harness import processes
-from harness.certificates import self_signed
-from harness.ports import free_port
-from harness.waiting import accepts_connections, wait_until
+from tests.harness import processes
+from tests.harness.certificates import self_signed
+from tests.harness.ports import free_port
+from tests.harness.waiting import accepts_connections, wait_until
 
 USER = "app"
 DATABASE = "postgres"

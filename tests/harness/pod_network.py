@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import network
+from tests.harness import network
 
 POD_IP = "192.0.2.2"
 POD_IPV6 = "2001:db8::2"

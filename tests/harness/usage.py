@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from harness.processes import children
+from tests.harness.processes import children
 
 
 class Usage:

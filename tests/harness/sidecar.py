@@ -11,12 +11,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from harness import processes
-from harness.ports import free_port
-from harness.waiting import holds_for, wait_until
-from harness.web import Response, fetch
+from tests.harness import processes
+from tests.harness.ports import free_port
+from tests.harness.waiting import holds_for, wait_until
+from tests.harness.web import Response, fetch
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 Settings = Mapping[str, object]
 
 _SANITIZER_REPORT = re.compile(r"(Address|Leak|Thread|UndefinedBehavior)Sanitizer|runtime error:")

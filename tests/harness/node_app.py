@@ -5,10 +5,10 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 
-from harness import processes
-from harness.ports import free_port
-from harness.sidecar import ROOT
-from harness.waiting import accepts_connections, wait_until
+from tests.harness import processes
+from tests.harness.ports import free_port
+from tests.harness.sidecar import ROOT
+from tests.harness.waiting import accepts_connections, wait_until
 
 HEALTH_PATH = "/api/health/live"
 

@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from harness import processes
-from harness.ports import free_port
+from tests.harness import processes
+from tests.harness.ports import free_port
 
 
 @dataclass(frozen=True)
