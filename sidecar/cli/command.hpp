@@ -44,6 +44,8 @@ Command status_command();
 Command probe_command();
 Command inject_command();
 Command lint_command();
+Command policy_command();
+Command pods_command();
 Command manual_command();
 Command completion_command();
 

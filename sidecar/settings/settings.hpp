@@ -13,6 +13,9 @@
 
 namespace stillalive {
 
+// Whose stacks liveness.stacks takes.
+enum class Runtime { off, jvm, go, python, node };
+
 // One complete, checked set of settings. It never changes: a reload makes a new one.
 // The defaults and meanings are in table.cpp.
 struct Settings {
@@ -31,6 +34,7 @@ struct Settings {
   Headers liveness_headers;
   std::optional<Url> slots_url;
   std::string slots_metric;
+  Runtime stacks{};
 
   Duration max_age{};
   std::optional<HostPort> peers;  // port 0: the same as `listen`

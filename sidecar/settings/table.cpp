@@ -58,6 +58,12 @@ std::string read_port(std::vector<uint16_t>& field, Text text) {
   return std::to_string(field.emplace_back(parse_port(text)));
 }
 
+std::string read_count(int& field, Text text) {
+  field = parse_number<int>(text).value_or(0);
+  if (field < 1) throw InputError("not a count; write a whole number from 1 to 2147483647");
+  return std::to_string(field);
+}
+
 std::string read_text(std::string& field, Text text) {
   if (has_control_character(text)) throw InputError("holds a line break or control character; remove it");
   return field = text;
@@ -146,6 +152,12 @@ constexpr auto table = std::to_array<Setting>({
      "while the "
      "sidecar's own database check passes.",
      READ(read_duration(s.limits.unready_after, v, 1s))},
+    {"liveness.unanswered_after", "DURATION", "off",
+     "Dead when clients have gone unanswered this long, although the liveness route passes.",
+     READ(read_duration(s.limits.unanswered_after, v, 1s))},
+    {"liveness.stacks", "RUNTIME", "off",
+     "jvm, go, python or node: log a dead app's stacks before its restart. Needs what inject --stacks adds.",
+     READ(read_choice(s.stacks, v == "false" ? "off" : v, {"off", "jvm", "go", "python", "node"}))},
     {"liveness.slots_url", "URL", "", "The app's Prometheus page, for slots_metric.",
      READ(read_http_url(s.slots_url, v))},
     {"liveness.slots_metric", "NAME", "",
@@ -159,6 +171,16 @@ constexpr auto table = std::to_array<Setting>({
      READ(read_duration(s.max_age, v, 0s))},
     {"readiness.max_lag", "DURATION", "off", "Busy above this loop lag.",
      READ(read_duration(s.limits.max_lag, v, 1ms))},
+    {"readiness.max_wait", "DURATION", "off",
+     "Unready while a new request would wait longer than this. /readyz then answers at once, and app.url is "
+     "asked every app.interval.",
+     READ(read_duration(s.limits.max_wait, v, 1ms))},
+    {"readiness.failure_threshold", "COUNT", "1",
+     "With max_wait: unready after this many failures of app.url in a row.",
+     READ(read_count(s.limits.failure_threshold, v))},
+    {"readiness.success_threshold", "COUNT", "1",
+     "With max_wait: ready again after this many passes in a row.",
+     READ(read_count(s.limits.success_threshold, v))},
     {"readiness.on_database_outage", "POLICY", "follow_app",
      "follow_app, unready, or stay_ready (only for a pod that was ready and an outage that the sidecar's own "
      "check "

@@ -16,9 +16,11 @@ struct Limits {
   Duration start_within{};
   std::optional<Duration> unready_after;
   std::optional<Duration> give_up_after;
+  std::optional<Duration> unanswered_after;
   std::optional<Duration> liveness_interval, liveness_timeout;
   Duration budget{};
-  std::optional<Duration> max_lag;
+  std::optional<Duration> max_lag, max_wait;
+  int failure_threshold = 1, success_threshold = 1;
   OutagePolicy on_database_outage{};
   // These follow from other settings.
   bool has_peers = false, has_liveness_url = false;
