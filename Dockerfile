@@ -10,7 +10,7 @@ COPY scripts/install-packages /usr/local/bin/
 RUN install-packages build
 WORKDIR /source
 COPY CMakeLists.txt CMakePresets.json LICENSE ./
-COPY cmake cmake
+COPY scripts/cmake scripts/cmake
 COPY sidecar sidecar
 RUN cmake --preset release && cmake --build --preset release --target stillalive \
  && strip -o /stillalive build/release/stillalive
