@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import secrets
 import ssl
 import subprocess
@@ -19,6 +20,9 @@ from tests.harness.web import fetch
 
 APP, SIDECAR = "web", "stillalive"
 APP_PORT, SIDECAR_PORT = 3000, 17070
+# The examples and `inject` name the first. Pods get the second, so that several builds can share a cluster.
+DEFAULT_IMAGE = re.search(r"image: (stillalive:\S+)", (ROOT / "k8s/after.yaml").read_text())[1]
+IMAGE = os.environ.get("E2E_IMAGE", DEFAULT_IMAGE)
 
 
 def _run(command, stdin=""):
@@ -126,7 +130,8 @@ class Namespace:
         return _run(["kubectl", "--namespace", self.name, *arguments], stdin)
 
     def apply(self, *manifests):
-        self.kubectl("apply", "--validate=strict", "-f", "-", stdin=yaml.safe_dump_all(manifests))
+        text = yaml.safe_dump_all(manifests).replace(f"image: {DEFAULT_IMAGE}\n", f"image: {IMAGE}\n")
+        self.kubectl("apply", "--validate=strict", "-f", "-", stdin=text)
 
     def get(self, path):
         return api(f"/api/v1/namespaces/{self.name}/{path}")
