@@ -13,6 +13,7 @@ struct Option {
   std::string help;
   bool repeatable = false;
   bool value_optional = false;  // alone, it means "true"
+  std::string short_name;       // "-n", or empty
 };
 
 struct Arguments {

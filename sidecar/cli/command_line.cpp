@@ -63,10 +63,11 @@ Invocation parse_options(const Command& command, std::vector<std::string> words)
         "OPTIONS", fmt::format("OPTIONS] [{}{}", command.operand, command.many_operands ? "..." : ""));
   }
   for (const Option& option : command.options) {
+    const auto names = option.short_name.empty() ? option.name : option.short_name + ',' + option.name;
     if (option.value.empty()) {
-      app.add_flag(option.name)->description(option.help)->disable_flag_override();
+      app.add_flag(names)->description(option.help)->disable_flag_override();
     } else {
-      app.add_option(option.name)
+      app.add_option(names)
           ->description(option.help)
           ->option_text(option.value)
           ->expected(option.value_optional ? 0 : 1, 1)
@@ -108,8 +109,11 @@ Invocation parse_options(const Command& command, std::vector<std::string> words)
 }  // namespace
 
 Invocation read_command_line(int argc, char** argv) {
-  if (argc < 2) throw InputError("no command; see `stillalive --help`");
-  const std::string_view first = argv[1];
+  std::vector<std::string> words(argv + 1, argv + argc);
+  // kubectl runs a plugin by this name.
+  if (std::string_view(argv[0]).ends_with("kubectl-stillalive")) words.insert(words.begin(), "pods");
+  if (words.empty()) throw InputError("no command; see `stillalive --help`");
+  const std::string_view first = words.front();
   if (first == "--version") {
     fmt::print("stillalive {}\n", version());
     return {};
@@ -120,7 +124,7 @@ Invocation read_command_line(int argc, char** argv) {
   }
   std::vector<std::string> names;
   for (const Command& command : all_commands()) {
-    if (command.name == first) return parse_options(command, {argv + 2, argv + argc});
+    if (command.name == first) return parse_options(command, {words.begin() + 1, words.end()});
     names.push_back(command.name);
   }
   throw InputError(unknown("command", first, names) + "; see `stillalive --help`");

@@ -36,8 +36,8 @@ It answers liveness from socket and process evidence, proxies readiness within a
       continue;
     }
     for (const Option& option : command.options) {
-      fmt::print(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", roff(option.name), roff(option.value),
-                 roff(option.help));
+      const auto names = option.short_name.empty() ? option.name : option.short_name + ", " + option.name;
+      fmt::print(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", roff(names), roff(option.value), roff(option.help));
     }
   }
   fmt::print(R"(.SH ENVIRONMENT
