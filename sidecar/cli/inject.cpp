@@ -40,7 +40,8 @@ manifest::InjectOptions read_options(const Arguments& arguments) {
                                   .observe = arguments.has("--observe"),
                                   .peers = arguments.has("--peers"),
                                   .plain_container = arguments.has("--plain-container"),
-                                  .add_liveness = arguments.has("--add-liveness")};
+                                  .add_liveness = arguments.has("--add-liveness"),
+                                  .shed = arguments.has("--shed")};
   for (const auto& [name, values] : arguments.options) {
     if (name == "--container") options.containers.insert(values.begin(), values.end());
     const bool suits_removal =
@@ -51,6 +52,12 @@ manifest::InjectOptions read_options(const Arguments& arguments) {
     require(!image->empty() && is_made_of(*image, "._-/:@[]+"),
             "--image: not an image; write one such as registry.example/stillalive:1.0");
     options.image = *image;
+  }
+  if (const auto secret = arguments.value("--pull-secret")) {
+    require(
+        !secret->empty() && secret->size() <= 253 && is_made_of(*secret, ".-") && lower(*secret) == *secret,
+        "--pull-secret: not a Secret's name; write up to 253 small letters, digits, dots and hyphens");
+    options.pull_secret = *secret;
   }
   if (const auto port = arguments.value("--port")) {
     options.port = parse_number<uint16_t>(*port);
@@ -145,6 +152,7 @@ int inject(const Arguments& arguments) {
     if (arguments.has("--in-place") && !file.rewrite.edits.empty())
       changed.push_back({file.path, [&file](const manifest::Sink& write) { file.write_result(write); }});
   }
+  if (options.shed) fmt::print(stderr, "{}\n", manifest::shed_note);
   if (!options.remove && !options.observe && concerns_gke(files))
     fmt::print(stderr, "{}\n", manifest::gke_note);
   if (std::ranges::all_of(files, [](const File& file) { return file.rewrite.containers.empty(); })) {
@@ -174,6 +182,7 @@ Command inject_command() {
       .options =
           {
               {"--image", "IMAGE", fmt::format("The sidecar's image. Default: stillalive:{}.", version())},
+              {"--pull-secret", "NAME", "The Secret with which the image is pulled."},
               {"--container", "NAME", "Only this container. May be repeated.", true},
               {"--port", "PORT", "The sidecar's port; further sidecars take the next ones. Default: 17070."},
               {"--observe", "", "Leave the app's probes alone, and only log and count the verdicts."},
@@ -183,6 +192,7 @@ Command inject_command() {
               {"--process", "TEXT",
                "Watch the process whose command line holds this. Shares the PID namespace."},
               {"--database-secret", "NAME:KEY", "The Secret that holds the PostgreSQL connection string."},
+              {"--shed", "", "Unready within a second while a new request would wait over 2 s."},
               {"--peers", "",
                "Add a headless Service, so that a busy pod drains only while its peers have room."},
               {"--plain-container", "", "An ordinary container, for Kubernetes before 1.29."},

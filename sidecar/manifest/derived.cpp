@@ -108,6 +108,13 @@ std::vector<Flag> timing_flags(const Probes& probes) {
           flag_if(asked.handler == Handler::tcp, "lag.interval", "off")};
 }
 
+std::vector<Flag> threshold_flags(const Probe* readiness) {
+  const int64_t failures = readiness ? readiness->failures : 1,
+                successes = readiness ? readiness->successes : 1;
+  return {flag_if(failures > 1, "readiness.failure_threshold", std::to_string(failures)),
+          flag_if(successes > 1, "readiness.success_threshold", std::to_string(successes))};
+}
+
 Flag at_least(std::string_view key, int64_t seconds) {
   return flag_if(seconds > parse_duration(find_setting(key)->default_text) / 1s, key, duration_of(seconds));
 }

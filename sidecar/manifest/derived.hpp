@@ -20,6 +20,10 @@ std::vector<Flag> route_flags(const Value& app, const Probe& asked, const Probe*
 // When to ask, and how long to wait. The same keys in the same order for any probes.
 std::vector<Flag> timing_flags(const Probes& probes);
 
+// What --shed adds. Without a readiness probe, the same flags with no values.
+constexpr std::string_view default_max_wait = "2s";
+std::vector<Flag> threshold_flags(const Probe* readiness);
+
 // No flag if the setting's default is as long.
 Flag at_least(std::string_view key, int64_t seconds);
 

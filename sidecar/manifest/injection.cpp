@@ -127,6 +127,11 @@ class Injector {
   }
 
   void check_pod(const std::string& name) {
+    for (const auto* holder : {"labels", "annotations"}) {
+      if (const Value& choice = workload_.pod["metadata"][holder][inject_label];
+          lower(choice.text) == "false")
+        throw Refusal{choice.line, fmt::format("the pod opts out with {}", inject_label)};
+    }
     if (spec()["os"]["name"].text == "windows" ||
         spec()["nodeSelector"]["kubernetes.io/os"].text == "windows") {
       throw Refusal{spec().line, "the sidecar runs only on Linux"};
@@ -250,6 +255,8 @@ class Injector {
     }
     apply_options(sidecar, name, entry);
     apply_settings(sidecar, original, entry);
+    apply_shedding(sidecar, original, entry);
+    if (entry["shed"] != earlier["shed"]) app = original;
 
     if (options_.observe) {
       app = original;
@@ -265,6 +272,11 @@ class Injector {
     explain(original, own, entry);
     record_.open("containers", Kind::map).set(name, entry);
     if (!options_.process.empty()) share_process_namespace(workload_, record_);
+    if (!options_.pull_secret.empty() && add_pull_secret(workload_, record_, options_.pull_secret) == 1) {
+      note(0, name,
+           "a pod that names a pull secret gets none from its service account; name there too any that the "
+           "app needs");
+    }
   }
 
   Value& kept_sidecar(const Value& entry) {
@@ -277,7 +289,7 @@ class Injector {
   }
 
   void check_first_release(const Value& sidecar, const std::string& name) {
-    std::string later = options_.add_liveness ? "--add-liveness" : "";
+    std::string later = options_.add_liveness ? "--add-liveness" : options_.shed ? "--shed" : "";
     for (const auto& [key, values] : options_.settings) {
       if (!first_release::has_setting(key)) later = key;
     }
@@ -391,6 +403,28 @@ class Injector {
       throw Refusal{app.line, "the sidecar would not start: " + problem};
     throw InputError(
         fmt::format("--set: {}, container {}: {}", workload_.title(), printable(app["name"].text), problem));
+  }
+
+  // Shedding stays on through later injections, until readiness.max_wait is set to off.
+  void apply_shedding(Value& sidecar, const Value& app, Value& entry) {
+    if (!options_.shed && !entry["shed"]) return;
+    const Probes own = read_probes(app);
+    const auto is_off = [&] {
+      const std::string max_wait = lower(trim(settings_of(sidecar).setting("readiness.max_wait")));
+      return max_wait.empty() || max_wait == "off" || max_wait == "false";
+    };
+    if (!own.has_readiness_route()) {
+      note(app.line, app["name"].text,
+           "it cannot shed load without an httpGet, grpc or tcpSocket readiness probe");
+    } else if (options_.shed && is_off() && !options_.settings.contains("readiness.max_wait")) {
+      set_flag(sidecar, "readiness.max_wait", {std::string(default_max_wait)});
+    }
+    const bool sheds = own.has_readiness_route() && !is_off();
+    for (const Flag& flag : threshold_flags(sheds ? &*own.readiness : nullptr)) {
+      if (!was_set(entry, flag.key)) set_flag(sidecar, flag);
+    }
+    entry.set("shed", Value::parse("true"));
+    if (!sheds) entry.erase("shed");
   }
 
   void remove(const std::string& name) {

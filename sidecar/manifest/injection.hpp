@@ -6,6 +6,13 @@
 
 namespace stillalive::manifest {
 
+// A label of a namespace or pod: "true", "observe" or "false". An annotation of the pod may say "false" too.
+constexpr std::string_view inject_label = "stillalive/inject";
+
+constexpr std::string_view shed_note =
+    "--shed helps only where traffic follows readiness within seconds, and does harm behind some cloud load "
+    "balancers; see docs/overload.md";
+
 struct InjectOptions {
   bool remove = false;
   bool observe = false;
@@ -18,6 +25,8 @@ struct InjectOptions {
   std::string process;
   std::string secret_name, secret_key;
   bool add_liveness = false;
+  bool shed = false;
+  std::string pull_secret;
   std::map<std::string, std::vector<std::string>> settings;  // by key; see add_overrides
 
   bool selects(const std::string& container) const {

@@ -62,6 +62,7 @@ std::optional<Probe> read_probe(const Value& container, std::string_view key) {
   read_number(written["periodSeconds"], probe.period);
   read_number(written["timeoutSeconds"], probe.timeout);
   read_number(written["failureThreshold"], probe.failures);
+  read_number(written["successThreshold"], probe.successes);
   return probe;
 }
 

@@ -21,7 +21,7 @@ struct Probe {
   bool https = false;
   std::string host;
   std::string path;  // or "/" and a gRPC service
-  int64_t delay = 0, period = 10, timeout = 1, failures = 3;
+  int64_t delay = 0, period = 10, timeout = 1, failures = 3, successes = 1;
 
   const Value& action() const { return written[handler_keys.at(static_cast<size_t>(handler))]; }
   int64_t window() const { return period * failures; }

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t record_format = 1;
 constexpr size_t largest_record = 65536;  // Kubernetes allows 256 KiB for all of a pod's annotations
-constexpr std::string_view sharing = "shareProcessNamespace";
+constexpr std::string_view sharing = "shareProcessNamespace", pull_secrets = "imagePullSecrets";
 
 Value new_record(const Workload& workload) {
   Value record;
@@ -19,8 +19,8 @@ Value new_record(const Workload& workload) {
   Value& containers = record.open("containers", Kind::map);
   if (const Value entry = component_entry(workload)) containers.set(entry.key, entry);
   const Value& pod = workload.pod;
-  for (const Value* holder :
-       {pod.find("metadata"), pod["metadata"].find("annotations"), pod["spec"].find("initContainers")}) {
+  for (const Value* holder : {pod.find("metadata"), pod["metadata"].find("annotations"),
+                              pod["spec"].find("initContainers"), pod["spec"].find(pull_secrets)}) {
     if (holder && holder->children.empty()) record.open("empty", Kind::map).set(holder->key, *holder);
   }
   return record;
@@ -82,10 +82,26 @@ void write_record(Workload& workload, const Value& record) {
   } else if (record[sharing]) {
     spec.erase(sharing);
   }
+  if (record[pull_secrets] && spec[pull_secrets]) {
+    std::erase_if(spec.find(pull_secrets)->children, [&](const Value& secret) {
+      return std::ranges::count(record[pull_secrets].items(), secret) > 0;
+    });
+    drop_if_empty(spec, pull_secrets, record);
+  }
   drop_if_empty(spec, "initContainers", record);
   annotations.erase(record_annotation);
   drop_if_empty(metadata, "annotations", record);
   drop_if_empty(workload.pod, "metadata", record);
+}
+
+size_t add_pull_secret(Workload& workload, Value& record, const std::string& name) {
+  Value secret;
+  secret.set("name", Value::string(name));
+  auto& secrets = workload.pod.find("spec")->open(pull_secrets, Kind::sequence).children;
+  if (std::ranges::count(secrets, secret) > 0) return 0;
+  record.open(pull_secrets, Kind::sequence).children.push_back(secret);
+  secrets.push_back(secret);
+  return secrets.size();
 }
 
 void share_process_namespace(Workload& workload, Value& record) {

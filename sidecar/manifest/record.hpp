@@ -18,9 +18,11 @@ namespace stillalive::manifest {
 //       readinessProbe: …
 //       addLiveness: true       if --add-liveness was given
 //       set: [KEY, …]           what --set has named; the values are in the sidecar
+//       shed: true              if the readiness probe is quickened
 //       peers: SERVICE
 //       readyzTimeout: N        the timeoutSeconds that inject gave the readiness probe
 //   empty: {metadata: …, annotations: …, initContainers: …}   those that were there, but empty
+//   imagePullSecrets: [{name: …}]                             those that inject added
 //   shareProcessNamespace: {was: …}                           if inject turned it on
 constexpr std::string_view record_annotation = "stillalive/injected";
 constexpr std::string_view readyz_timeout_key = "readyzTimeout";
@@ -33,6 +35,9 @@ Value read_record(const yaml::Source& source, const Workload& workload);
 // Stores the record. Once it names no container, takes it away, and whatever was made to hold it and the
 // sidecars.
 void write_record(Workload& workload, const Value& record);
+
+// Returns how many the pod has now, or 0 if it had this one already.
+size_t add_pull_secret(Workload& workload, Value& record, const std::string& name);
 
 void share_process_namespace(Workload& workload, Value& record);
 

@@ -5,9 +5,6 @@
 namespace stillalive::manifest {
 namespace {
 
-constexpr int64_t livez_timeout = 3;
-// The app outlives three quick restarts of its sidecar, which keep it down for 42 to 52 s.
-constexpr int64_t shortest_window = 55;
 constexpr std::string_view timeout_key = "timeoutSeconds";
 
 Value int32(int64_t number) { return Value::number(std::min<int64_t>(number, INT32_MAX)); }
@@ -64,6 +61,9 @@ void wire_probes(Value& app, const Probes& own, const Probes& judged, Duration b
     const auto longest =
         std::max(own.readiness->timeout, std::chrono::ceil<std::chrono::seconds>(budget) / 1s);
     app.find("readinessProbe")->set(timeout_key, entry.set(readyz_timeout_key, int32(longest + 1)));
+    for (const auto key : quickened_keys) {
+      if (entry["shed"]) app.find("readinessProbe")->set(key, Value::number(1));
+    }
   }
   if (!judged.liveness || asks(app["livenessProbe"], port)) return;
   // /livez fails at once, so only the periods between its failures count.
@@ -82,6 +82,9 @@ void restore_probes(Value& app, const Value& entry, int64_t port) {
     }
     if (entry[readyz_timeout_key] && entry[readyz_timeout_key] == probe[timeout_key])
       restore_key(probe, entry["readinessProbe"], timeout_key);
+    for (const auto key : quickened_keys) {
+      if (entry["shed"] && probe[key].text == "1") restore_key(probe, entry["readinessProbe"], key);
+    }
   }
   if (asks(app["livenessProbe"], port)) restore_key(app, entry, "livenessProbe");
 }

@@ -7,7 +7,13 @@
 
 namespace stillalive::manifest {
 
-constexpr int64_t livez_period = 5;
+constexpr int64_t livez_period = 5, livez_timeout = 3;
+// The app outlives three quick restarts of its sidecar, which keep it down for 42 to 52 s.
+constexpr int64_t shortest_window = 55;
+
+// --shed sets each of these to 1 in the readiness probe. The sidecar then keeps the author's thresholds.
+constexpr std::array<std::string_view, 3> quickened_keys{"periodSeconds", "failureThreshold",
+                                                         "successThreshold"};
 
 bool asks(const Value& probe, int64_t port);
 

@@ -595,3 +595,57 @@ TEST_CASE("a template is refused even when it happens to be valid YAML") {
   CHECK_THROWS_WITH(run("kind: Secret\nmetadata:\n  name: a-{{ .Release.Name }}\n"),
                     Contains("helm template"));
 }
+
+TEST_CASE("--shed quickens the readiness probe, and the sidecar keeps the author's timing") {
+  const std::string before =
+      probed("httpGet: {port: 80}", "httpGet: {port: 80}, periodSeconds: 15, successThreshold: 2");
+  const std::string after = run(before, {.shed = true}).text;
+  const Value probe = app_of(after)["readinessProbe"];
+  for (const auto* key : {"periodSeconds", "failureThreshold", "successThreshold"})
+    CHECK(probe[key].text == "1");
+  CHECK(setting(after, "readiness.max_wait") == "2s");
+  CHECK(setting(after, "readiness.failure_threshold") == "3");
+  CHECK(setting(after, "readiness.success_threshold") == "2");
+  CHECK(setting(after, "app.interval") == "15s");
+  CHECK(findings(after).empty());
+
+  CHECK(run(after).text == after);
+  CHECK(run(after, {.shed = true}).text == after);
+  CHECK(documents(undo(after)) == documents(before));
+  CHECK(documents(run(run(before).text, {.shed = true}).text).children.front()["spec"] == spec_of(after));
+  CHECK(setting(run(before, with({"readiness.max_wait=1s"}, {.shed = true})).text, "readiness.max_wait") ==
+        "1s");
+  CHECK(app_of(run(before, {.observe = true, .shed = true}).text) == app_of(before));
+
+  const std::string off = run(after, with({"readiness.max_wait=off"})).text;
+  CHECK(app_of(off) == app_of(run(before).text));
+  CHECK(setting(off, "readiness.failure_threshold").empty());
+}
+
+TEST_CASE("--shed says so where there is no readiness probe to shed by") {
+  const Outcome outcome = run(pod(live), {.shed = true});
+  CHECK_THAT(outcome.notes, Contains("cannot shed load"));
+  CHECK(outcome.text == run(pod(live)).text);
+}
+
+TEST_CASE("--pull-secret adds to the pod's own, and --remove takes only that away") {
+  const std::string own = GENERATE("", "imagePullSecrets: []", "imagePullSecrets: [{name: own}]",
+                                   "imagePullSecrets: [{name: ours}]");
+  const Outcome outcome = run(pod(live, own), {.pull_secret = "ours"});
+  const auto secrets = spec_of(outcome.text)["imagePullSecrets"].items();
+  CHECK(secrets.size() == (own.find("own") == own.npos ? 1 : 2));
+  CHECK(secrets.back()["name"].text == "ours");
+  CHECK((outcome.notes.find("service account") != own.npos) == (own.find("name") == own.npos));
+  CHECK(run(outcome.text, {.pull_secret = "ours"}).text == outcome.text);
+  CHECK(documents(undo(outcome.text)) == documents(pod(live, own)));
+}
+
+TEST_CASE("a pod that opts out is left alone, but can still have its sidecar removed") {
+  const std::string mark =
+      fmt::format("{}: {{stillalive/inject: 'false'}}", GENERATE("labels", "annotations"));
+  const std::string before = replaced(pod(live), "name: p", "name: p, " + mark);
+  CHECK(run(before).text == before);
+  CHECK_THAT(run(before).notes, Contains("opts out"));
+  const std::string injected = run(replaced(before, "'false'", "'true'")).text;
+  CHECK(documents(undo(replaced(injected, "'true'", "'false'"))) == documents(before));
+}
