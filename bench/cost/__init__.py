@@ -1,1 +1,1 @@
-"""What the sidecar costs, beside other servers that could answer a probe. See docs/performance.md."""
+"""What the sidecar costs, beside other servers that could answer a probe. See docs/results.md."""

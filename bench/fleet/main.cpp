@@ -1,4 +1,4 @@
-// Prints the tables of docs/peers.md, and exits with 1 if the product's rule misses a target in the first.
+// Prints the tables of docs/results.md, and exits with 1 if the product's rule misses a target in the first.
 
 #include <algorithm>
 #include <cstdio>

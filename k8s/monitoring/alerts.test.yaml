@@ -24,14 +24,14 @@ tests:
           - exp_labels: {severity: warning, namespace: shop, pod: a, reason: hung}
             exp_annotations:
               summary: shop/a was found dead (hung)
-              runbook: docs/runbook.md#stillaliveappdead
+              runbook: docs/operating.md#stillaliveappdead
       - eval_time: 3m
         alertname: StillaliveWouldHaveKilled
         exp_alerts:
           - exp_labels: {severity: warning, namespace: shop, pod: b, reason: stuck}
             exp_annotations:
               summary: shop/b would have been restarted (stuck)
-              runbook: docs/runbook.md#stillalivewouldhavekilled
+              runbook: docs/operating.md#stillalivewouldhavekilled
       - {eval_time: 14m, alertname: StillaliveAppDead, exp_alerts: []}
       - {eval_time: 14m, alertname: StillaliveWouldHaveKilled, exp_alerts: []}
 
@@ -50,7 +50,7 @@ tests:
           - exp_labels: {severity: warning, namespace: shop, pod: a, state: busy}
             exp_annotations:
               summary: shop/a is overloaded most of the time
-              runbook: docs/runbook.md#stillaliveappbusy
+              runbook: docs/operating.md#stillaliveappbusy
 
   - name: an outage is one alert, which ends when the checks stop
     interval: 1m
@@ -67,7 +67,7 @@ tests:
           - exp_labels: {severity: critical, namespace: shop}
             exp_annotations:
               summary: 2 pod(s) in shop cannot use their database
-              runbook: docs/runbook.md#stillalivedatabasedown
+              runbook: docs/operating.md#stillalivedatabasedown
       - {eval_time: 5m, alertname: StillaliveDatabaseDown, exp_alerts: []}
 
   - name: evidence is missing without sock_diag, and while the state is unknown
@@ -89,11 +89,11 @@ tests:
           - exp_labels: {severity: warning, namespace: shop, pod: a}
             exp_annotations:
               summary: A hang in shop/a would be found late, or never
-              runbook: docs/runbook.md#stillaliveevidencemissing
+              runbook: docs/operating.md#stillaliveevidencemissing
           - exp_labels: {severity: warning, namespace: shop, pod: b}
             exp_annotations:
               summary: A hang in shop/b would be found late, or never
-              runbook: docs/runbook.md#stillaliveevidencemissing
+              runbook: docs/operating.md#stillaliveevidencemissing
 
   - name: only a sidecar's failed scrapes count
     interval: 1m
@@ -110,4 +110,4 @@ tests:
           - exp_labels: {severity: warning, job: stillalive, namespace: shop, pod: a}
             exp_annotations:
               summary: The sidecar of shop/a cannot be scraped
-              runbook: docs/runbook.md#stillaliveunreachable
+              runbook: docs/operating.md#stillaliveunreachable

@@ -1,4 +1,4 @@
-# Each alert has an entry in docs/runbook.md and cases in alerts.test.yaml.
+# Each alert has an entry in docs/operating.md and cases in alerts.test.yaml.
 # Without the Prometheus Operator, what stands under `spec` is an ordinary rule file.
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -16,7 +16,7 @@ spec:
             severity: warning
           annotations:
             summary: "{{ $labels.namespace }}/{{ $labels.pod }} was found dead ({{ $labels.reason }})"
-            runbook: docs/runbook.md#stillaliveappdead
+            runbook: docs/operating.md#stillaliveappdead
 
         - alert: StillaliveWouldHaveKilled
           expr: |
@@ -26,7 +26,7 @@ spec:
             severity: warning
           annotations:
             summary: "{{ $labels.namespace }}/{{ $labels.pod }} would have been restarted ({{ $labels.reason }})"
-            runbook: docs/runbook.md#stillalivewouldhavekilled
+            runbook: docs/operating.md#stillalivewouldhavekilled
 
         # A share of the time, because a drained pod turns healthy for a while and would reset a plain `for`.
         - alert: StillaliveAppBusy
@@ -36,7 +36,7 @@ spec:
             severity: warning
           annotations:
             summary: "{{ $labels.namespace }}/{{ $labels.pod }} is overloaded most of the time"
-            runbook: docs/runbook.md#stillaliveappbusy
+            runbook: docs/operating.md#stillaliveappbusy
 
         # One alert for a namespace, since every replica sees the same outage.
         - alert: StillaliveDatabaseDown
@@ -46,7 +46,7 @@ spec:
             severity: critical
           annotations:
             summary: "{{ $value }} pod(s) in {{ $labels.namespace }} cannot use their database"
-            runbook: docs/runbook.md#stillalivedatabasedown
+            runbook: docs/operating.md#stillalivedatabasedown
 
         - alert: StillaliveEvidenceMissing
           expr: |
@@ -57,7 +57,7 @@ spec:
             severity: warning
           annotations:
             summary: "A hang in {{ $labels.namespace }}/{{ $labels.pod }} would be found late, or never"
-            runbook: docs/runbook.md#stillaliveevidencemissing
+            runbook: docs/operating.md#stillaliveevidencemissing
 
         - alert: StillaliveUnreachable
           expr: up{job="stillalive"} == 0
@@ -66,4 +66,4 @@ spec:
             severity: warning
           annotations:
             summary: "The sidecar of {{ $labels.namespace }}/{{ $labels.pod }} cannot be scraped"
-            runbook: docs/runbook.md#stillaliveunreachable
+            runbook: docs/operating.md#stillaliveunreachable

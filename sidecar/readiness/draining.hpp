@@ -38,7 +38,7 @@ struct DrainDecision {
 };
 
 // Readiness under readiness.peers. Pure: the same seed and calls give the same decisions.
-// docs/peers.md explains the rule; scripts/simulate measures any change to it.
+// docs/overload.md explains the rule; scripts/simulate measures any change to it.
 class Draining {
  public:
   explicit Draining(uint64_t seed);

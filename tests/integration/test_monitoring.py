@@ -108,8 +108,8 @@ def test_every_alert_has_a_runbook_entry_and_cases_that_fire_and_do_not():
     cases = [case for test in read("alerts.test.yaml")["tests"] for case in test["alert_rule_test"]]
     for alert in alerts():
         name = alert["alert"]
-        assert alert["annotations"]["runbook"] == f"docs/runbook.md#{name.lower()}"
-        assert f"\n## {name}\n" in (ROOT / "docs/runbook.md").read_text()
+        assert alert["annotations"]["runbook"] == f"docs/operating.md#{name.lower()}"
+        assert f"\n### {name}\n" in (ROOT / "docs/operating.md").read_text()
         assert {bool(case["exp_alerts"]) for case in cases if case["alertname"] == name} == {True, False}
 
 

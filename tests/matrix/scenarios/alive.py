@@ -150,7 +150,7 @@ def slow_reader(pod: Pod) -> str:
 
 @also_lives("long-polls", ("node", "gunicorn", "java"))
 def long_polls(pod: Pod) -> str:
-    # Polls that held every blocking worker would be one job longer than the limit: see docs/matrix.md.
+    # Polls that held every blocking worker would be one job longer than the limit: see docs/deciding.md.
     polls = pod.server.blocking_workers - 1 if pod.server.blocking_workers else 50
     seconds, start = STUCK_AFTER + 3, time.monotonic()
     answers = traffic.send_in_turn(pod, f"/wait/{seconds * 1000}", polls, HOLD)
