@@ -2,23 +2,27 @@
 include(GNUInstallDirs)
 
 # The program writes its own manual and completions, so they cannot fall behind it.
-function(install_generated file destination)
+function(install_generated kind file destination)
   set(output ${PROJECT_BINARY_DIR}/generated/${file})
   add_custom_command(OUTPUT ${output}
     COMMAND ${CMAKE_COMMAND} -E make_directory ${PROJECT_BINARY_DIR}/generated
     COMMAND stillalive ${ARGN} > ${output}
     DEPENDS stillalive VERBATIM)
   target_sources(generated_files PRIVATE ${output})
-  install(FILES ${output} DESTINATION ${destination})
+  install(${kind} ${output} DESTINATION ${destination})
 endfunction()
 
 add_custom_target(generated_files ALL)
-install_generated(stillalive.1 ${CMAKE_INSTALL_MANDIR}/man1 manual man)
-install_generated(stillalive ${CMAKE_INSTALL_DATADIR}/bash-completion/completions completion bash)
-install_generated(_stillalive ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions completion zsh)
-install_generated(stillalive.fish ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d completion fish)
+install_generated(FILES stillalive.1 ${CMAKE_INSTALL_MANDIR}/man1 manual man)
+install_generated(FILES stillalive ${CMAKE_INSTALL_DATADIR}/bash-completion/completions completion bash)
+install_generated(FILES _stillalive ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions completion zsh)
+install_generated(FILES stillalive.fish ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d completion fish)
+install_generated(PROGRAMS kubectl_complete-stillalive ${CMAKE_INSTALL_BINDIR} completion kubectl)
 
 install(TARGETS stillalive)
+# Under this name the program is `kubectl stillalive`.
+file(CREATE_LINK stillalive ${PROJECT_BINARY_DIR}/kubectl-stillalive SYMBOLIC)
+install(FILES ${PROJECT_BINARY_DIR}/kubectl-stillalive DESTINATION ${CMAKE_INSTALL_BINDIR})
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/config/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples OPTIONAL)
 

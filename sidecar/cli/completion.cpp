@@ -64,14 +64,32 @@ void print_fish() {
     if (const auto choices = choices_of(command); !choices.empty())
       fmt::print("{} -f -a '{}'\n", within, choices);
     for (const Option& option : command.options) {
-      fmt::print("{} -l {}{}\n", within, option.name.substr(2), option.value.empty() ? "" : " -r");
+      const auto letter = option.short_name.empty() ? "" : " -s " + option.short_name.substr(1);
+      fmt::print("{}{} -l {}{}\n", within, letter, option.name.substr(2), option.value.empty() ? "" : " -r");
     }
   }
 }
 
+// kubectl runs this with the words so far. It knows the namespaces and contexts itself.
+void print_kubectl() {
+  fmt::print(R"sh(#!/bin/sh
+for next; do previous=$word word=$next; done
+case $previous in
+  -n | --namespace | --context | --kubeconfig) exec kubectl __complete get "$previous" "$word" ;;
+  -o | --output) echo json ;;
+  *) printf '%s\n' {} ;;
+esac
+echo :4
+)sh",
+             options_of(pods_command()));
+}
+
 int completion(const Arguments& arguments) {
   const std::string& shell = arguments.operands.front();
-  (shell == "bash" ? print_bash : shell == "zsh" ? print_zsh : print_fish)();
+  (shell == "bash"   ? print_bash
+   : shell == "zsh"  ? print_zsh
+   : shell == "fish" ? print_fish
+                     : print_kubectl)();
   return 0;
 }
 
@@ -79,8 +97,8 @@ int completion(const Arguments& arguments) {
 
 Command completion_command() {
   return {.name = "completion",
-          .summary = "Print completions for a shell.",
-          .operand = "bash|zsh|fish",
+          .summary = "Print completions for a shell, or for kubectl stillalive.",
+          .operand = "bash|zsh|fish|kubectl",
           .run = completion};
 }
 

@@ -84,6 +84,11 @@ def test_it_injects_a_manifest(prefix):
     assert run_command("inject", ROOT / "k8s/before.yaml").stdout == (ROOT / "k8s/after.yaml").read_text()
 
 
+def test_it_is_a_kubectl_plugin(prefix):
+    assert "--all-namespaces" in run(prefix / "bin/kubectl-stillalive", "--help")
+    assert "--port-forward" in run(prefix / "bin/kubectl_complete-stillalive", "--p").split()
+
+
 def test_its_manual_renders_and_its_completions_complete(prefix):
     page = run("groff", "-man", "-Tascii", "-P-cbou", prefix / "share/man/man1/stillalive.1")
     assert "--liveness.hung-after" in page

@@ -1,0 +1,218 @@
+#include "cli/pods_view.hpp"
+
+#include <array>
+
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "manifest/sidecar.hpp"
+
+namespace stillalive::pods {
+namespace {
+
+constexpr int deepest_list = 100;
+
+// Null where a key is missing: pods differ in what they hold, and so do the versions of the sidecar.
+const Json& at(const Json& value, const auto&... keys) {
+  static const Json null;
+  const Json* found = &value;
+  ((found = found->contains(keys) ? &(*found)[keys] : &null), ...);
+  return *found;
+}
+
+std::string words(const Json& value) {
+  return value.is_string() ? printable(value.get_ref<const std::string&>(), 400) : "";
+}
+
+double amount(const Json& value) { return value.is_number() ? std::clamp(value.get<double>(), 0.0, 1e9) : 0; }
+int64_t count(const Json& value) { return static_cast<int64_t>(amount(value)); }
+
+// As kubectl writes an age.
+std::string age(const Json& value) {
+  const int64_t total = count(value);
+  if (!value.is_number()) return "-";
+  if (total < 120) return fmt::format("{}s", total);
+  if (total < 7200) return fmt::format("{}m", total / 60);
+  return total < 172800 ? fmt::format("{}h", total / 3600) : fmt::format("{}d", total / 86400);
+}
+
+manifest::Value as_manifest(const Json& json) {
+  if (json.is_primitive()) return manifest::Value::string(json.is_string() ? json.get<std::string>() : "");
+  auto value = manifest::Value::empty(json.is_array() ? yaml::Kind::sequence : yaml::Kind::map);
+  for (const auto& child : json.items())
+    value.children.emplace_back(as_manifest(child.value())).key = child.key();
+  return value;
+}
+
+std::string workload_of(const Json& metadata) {
+  for (const Json& owner : at(metadata, "ownerReferences")) {
+    if (at(owner, "controller") != true) continue;
+    const auto kind = lower(words(at(owner, "kind"))), name = words(at(owner, "name"));
+    // A Deployment names its ReplicaSets after itself and this hash.
+    const auto hash = '-' + words(at(metadata, "labels", "pod-template-hash"));
+    if (kind != "replicaset" || !name.ends_with(hash)) return fmt::format("{}/{}", kind, name);
+    return "deployment/" + name.substr(0, name.size() - hash.size());
+  }
+  return "pod/" + words(at(metadata, "name"));
+}
+
+// Of the container that inject's record pairs with this sidecar; with no record, of all the others.
+int64_t restarts_of(const Json& pod, const std::string& sidecar) {
+  const Json& annotation = at(pod, "metadata", "annotations", "stillalive/injected");
+  const auto record =
+      Json::parse(annotation.is_string() ? annotation.get<std::string>() : "", nullptr, false);
+  int64_t restarts = 0;
+  for (const Json& container : at(pod, "status", "containerStatuses")) {
+    const auto name = words(at(container, "name"));
+    if (words(at(record, "containers", name, "sidecar")) == sidecar)
+      return count(at(container, "restartCount"));
+    if (name != sidecar) restarts += count(at(container, "restartCount"));
+  }
+  return restarts;
+}
+
+std::string why_not_running(const Json& status, const std::string& sidecar) {
+  for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
+    for (const Json& container : at(status, list)) {
+      if (words(at(container, "name")) != sidecar) continue;
+      if (at(container, "state").contains("running")) return "";
+      return "the sidecar is not running: " + words(at(container, "state", "waiting", "reason")) +
+             words(at(container, "state", "terminated", "reason"));
+    }
+  }
+  return "the sidecar is not running: the pod is " + words(at(status, "phase"));
+}
+
+void add_sidecars(const Json& pod, std::vector<Row>& rows) {
+  for (const char* list : {"initContainers", "containers"}) {
+    for (const Json& container : at(pod, "spec", list)) {
+      const auto sidecar = manifest::read_sidecar(as_manifest(container));
+      if (!sidecar) continue;
+      const auto name = words(at(container, "name"));
+      const Json& ports = at(container, "ports");
+      const auto declared =
+          ports.empty() ? manifest::default_port() : count(at(ports.front(), "containerPort"));
+      rows.push_back({.space = words(at(pod, "metadata", "namespace")),
+                      .pod = words(at(pod, "metadata", "name")),
+                      .container = name,
+                      .workload = workload_of(at(pod, "metadata")),
+                      .port = sidecar->port.value_or(declared),
+                      .restarts = restarts_of(pod, name),
+                      .trouble = why_not_running(at(pod, "status"), name)});
+    }
+  }
+}
+
+struct Restarts {
+  int64_t total = 0;
+  std::map<std::string, int64_t> by_state;  // "unknown" takes those that no sidecar reports
+  bool observing = false;
+};
+
+// By namespace and workload.
+std::map<std::pair<std::string, std::string>, Restarts> restarts_by_workload(const std::vector<Row>& rows) {
+  std::map<std::pair<std::string, std::string>, Restarts> workloads;
+  for (const Row& row : rows) {
+    Restarts& restarts = workloads[{row.space, row.workload}];
+    restarts.observing |= at(row.status, "mode") == "observe";
+    int64_t seen = 0;
+    for (const auto& state : at(row.status, "app_restarts").items()) {
+      if (count(state.value()) > 0) restarts.by_state[printable(state.key(), 40)] += count(state.value());
+      seen += count(state.value());
+    }
+    if (row.restarts > seen) restarts.by_state["unknown"] += row.restarts - seen;
+    restarts.total += std::max(seen, row.restarts);
+  }
+  return workloads;
+}
+
+std::string sentence(Restarts restarts) {
+  if (restarts.total == 0) return "no restarts";
+  const auto busy = restarts.by_state.extract("busy");
+  auto text = fmt::format("{} restart{}, {} of them while the app was busy and serving", restarts.total,
+                          restarts.total == 1 ? "" : "s", busy ? busy.mapped() : 0);
+  for (const auto& [state, times] : restarts.by_state) {
+    text += state == "unknown" ? fmt::format(", {} in an unknown state", times)
+                               : fmt::format(", {} while it was {}", times, state);
+  }
+  return text;
+}
+
+using Cells = std::array<std::string, 8>;
+
+Cells cells_of(const Row& row) {
+  const auto name = row.container == "stillalive" ? row.pod : row.pod + '/' + row.container;
+  const auto restarts = std::to_string(row.restarts);
+  if (row.status.is_null()) return {row.space, name, "-", "unreachable", "-", "-", restarts, row.trouble};
+  const Json& wait = at(row.status, "request_wait_seconds");
+  auto reason = words(at(row.status, "message"));
+  if (const Json& unanswered = at(row.status, "clients_unanswered_seconds"); count(unanswered) > 0)
+    reason = fmt::format("clients unanswered for {}; {}", age(unanswered), reason);
+  return {row.space,
+          name,
+          words(at(row.status, "mode")),
+          words(at(row.status, "state")),
+          age(at(row.status, "for_seconds")),
+          wait.is_number() ? fmt::format("{:.2f}s", amount(wait)) : "-",
+          restarts,
+          reason};
+}
+
+}  // namespace
+
+std::vector<Row> find_sidecars(std::string_view pod_list) {
+  std::vector<Row> rows;
+  // Each pod is dropped once it is read, since a large cluster's list would fill the memory.
+  const auto read_pod = [&](int depth, Json::parse_event_t event, Json& value) {
+    if (depth > deepest_list) throw std::runtime_error("kubectl's list of pods is nested too deeply");
+    if (depth != 2 || event != Json::parse_event_t::object_end) return true;
+    add_sidecars(value, rows);
+    return false;
+  };
+  if (!at(Json::parse(pod_list, read_pod, false), "items").is_array())
+    throw std::runtime_error(fmt::format("kubectl printed no list of pods: \"{}\"", printable(pod_list, 60)));
+  return rows;
+}
+
+std::string as_table(const std::vector<Row>& rows, bool with_namespaces) {
+  std::vector<Cells> lines{{"NAMESPACE", "NAME", "MODE", "STATE", "FOR", "WAIT", "RESTARTS", "REASON"}};
+  std::ranges::transform(rows, std::back_inserter(lines), cells_of);
+  std::array<size_t, std::tuple_size_v<Cells> - 1> widths{};  // the last column has none
+  for (const Cells& line : lines) {
+    for (size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], line[i].size());
+  }
+  std::string table, summary;
+  for (const Cells& line : lines) {
+    for (size_t i = with_namespaces ? 0 : 1; i < widths.size(); ++i)
+      table += fmt::format("{:{}}   ", line[i], widths[i]);
+    table += line.back() + '\n';
+  }
+  for (const auto& [name, restarts] : restarts_by_workload(rows)) {
+    if (restarts.observing)
+      summary += fmt::format("  {}{}: {}\n", with_namespaces ? name.first + ' ' : "", name.second,
+                             sentence(restarts));
+  }
+  return summary.empty() ? table : table + "\nIn observe mode:\n" + summary;
+}
+
+std::string as_json(const std::vector<Row>& rows) {
+  Json json{{"pods", Json::array()}, {"workloads", Json::array()}};
+  for (const Row& row : rows) {
+    json["pods"].push_back({{"namespace", row.space},
+                            {"name", row.pod},
+                            {"container", row.container},
+                            {"workload", row.workload},
+                            {"restarts", row.restarts},
+                            {"error", row.status.is_null() ? Json(row.trouble) : Json()},
+                            {"status", row.status}});
+  }
+  for (const auto& [name, restarts] : restarts_by_workload(rows)) {
+    json["workloads"].push_back({{"namespace", name.first},
+                                 {"name", name.second},
+                                 {"observing", restarts.observing},
+                                 {"restarts", restarts.total},
+                                 {"restarts_by_state", restarts.by_state}});
+  }
+  return json.dump(2, ' ', /*ensure_ascii=*/true) + '\n';
+}
+
+}  // namespace stillalive::pods
