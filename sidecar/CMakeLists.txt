@@ -22,6 +22,8 @@ sidecar_library(io sidecar_base Boost::headers)
 target_compile_definitions(sidecar_io PUBLIC BOOST_ASIO_SEPARATE_COMPILATION BOOST_ASIO_NO_DEPRECATED)
 sidecar_library(client sidecar_io sidecar_protocol)
 sidecar_library(observe sidecar_client sidecar_settings sidecar_report)
+# On its own, so that its pages lie together and are never loaded by a sidecar that takes no stacks.
+set_source_files_properties(observe/inspector.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 sidecar_library(serve sidecar_io sidecar_protocol sidecar_report)
 include(serve/page.cmake)
 sidecar_library(process sidecar_observe sidecar_serve)

@@ -1,7 +1,8 @@
 """Overloads a real Node app, then hangs it, and shows what httpGet, tcpSocket and stillalive would each do.
 
-Exits with 1 unless httpGet kills the busy app, tcpSocket misses the hang, stillalive does neither, and
-readiness drains and returns. SIDECAR_BINARY names a program to use instead of building one.
+Exits with 1 unless httpGet kills the busy app, tcpSocket misses the hang, stillalive does neither,
+readiness drains and returns, and the function that hung is named.
+SIDECAR_BINARY names a program to use instead of building one.
 """
 
 import argparse
@@ -44,7 +45,7 @@ def main() -> int:
         print(f"\ndemo: {reason}; everything it started has been stopped", file=sys.stderr)
         return 130 if signals else 1
 
-    found = findings(scenario.samples)
+    found = findings(scenario.samples, scenario.hung_calls)
     display.conclude(found)
     if output:
         series = [asdict(sample) for sample in scenario.samples]

@@ -66,7 +66,15 @@ def _about_restart(samples: Sequence[Sample]) -> Finding:
     return Finding(f"once restarted, it was still not ready after {len(samples)} s", False)
 
 
-def findings(samples: Sequence[Sample]) -> dict[str, list[Finding]]:
+def _about_cause(hung_calls: Sequence[str]) -> Finding:
+    """Each call reads "name (place)". Those in the app's own files have a file: URL for a place."""
+    own = [call.replace("file://", "") for call in hung_calls if "(file://" in call]
+    if not own:
+        return Finding("no stack named the function that hung", False)
+    return Finding("it hung in " + "\n  called from ".join(own), True)
+
+
+def findings(samples: Sequence[Sample], hung_calls: Sequence[str]) -> dict[str, list[Finding]]:
     """The findings of a whole run, by heading."""
     busy = [sample for sample in samples if sample.stage in ("load", "recovery")]
     hung = [sample for sample in samples if sample.stage == "hang"]
@@ -74,4 +82,5 @@ def findings(samples: Sequence[Sample]) -> dict[str, list[Finding]]:
     return {
         "The busy app": [*(_about_busy_app(busy, probe) for probe in PROBES), _about_draining(busy)],
         "The hung app": [*(_about_hung_app(hung, probe) for probe in PROBES), _about_restart(restarted)],
+        "Why it hung": [_about_cause(hung_calls)],
     }

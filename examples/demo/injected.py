@@ -14,6 +14,7 @@ class Injected:
     livez_timeout: int
     livez_failures: int
     readyz_timeout: int
+    prestop_path: str
 
 
 def inject(port: int, liveness_period: int, readiness_period: int, speed_up: int) -> Injected:
@@ -25,7 +26,7 @@ def inject(port: int, liveness_period: int, readiness_period: int, speed_up: int
         "readinessProbe": {"httpGet": route, "periodSeconds": readiness_period},
     }
     pod = {"kind": "Pod", "metadata": {"name": "web"}, "spec": {"containers": [app]}}
-    result = run_command("inject", "-", stdin=json.dumps(pod))
+    result = run_command("inject", "--stacks=node", "-", stdin=json.dumps(pod))
     result.check_returncode()
     spec = json.loads(result.stdout)["spec"]
 
@@ -43,4 +44,5 @@ def inject(port: int, liveness_period: int, readiness_period: int, speed_up: int
         livez["timeoutSeconds"],
         livez["failureThreshold"],
         readyz["timeoutSeconds"],
+        spec["containers"][0]["lifecycle"]["preStop"]["httpGet"]["path"],
     )

@@ -1,6 +1,7 @@
 """Sets the stage, then overloads, hangs and restarts the app, measuring once a second."""
 
 import contextlib
+import re
 import time
 from collections.abc import Callable
 
@@ -48,6 +49,7 @@ class Scenario:
     def __init__(self, stack: contextlib.ExitStack, interrupted: Callable[[], bool]) -> None:
         self.samples: list[Sample] = []
         self._stack, self._interrupted = stack, interrupted
+        self.hung_calls: list[str] = []  # innermost first
         self._loads: list[BackgroundLoad] = []
 
         display.heading("Starting PostgreSQL, examples/node-ssr and stillalive")
@@ -60,6 +62,7 @@ class Scenario:
             NodeApp(postgres.url, {"PRODUCTS": 500, "MIN_RENDER_MS": MIN_RENDER_MS})
         )
         injected = inject(self._app.port, LIVENESS_PERIOD * SPEED_UP, READINESS_PERIOD * SPEED_UP, SPEED_UP)
+        self._prestop_path = injected.prestop_path
         display.say(_introduction(injected))
         self.capacity = self._measure_capacity()
         display.say(f"\nMeasured capacity: {self.capacity:.0f} requests a second")
@@ -119,10 +122,23 @@ class Scenario:
                 until=lambda now: now.kills["stillalive"] > 0,
             )
 
+        self._take_stack()
+
         self._table.begin("The app is restarted")
         self._app.kill()
         self._app.start(wait=False)
         self._watch("restart", 15, until=_has_recovered)
+
+    def _take_stack(self) -> None:
+        display.heading("As the kubelet would, the demo calls the preStop hook of inject --stacks=node")
+        began = time.monotonic()
+        self._sidecar.get(self._prestop_path)
+        self._sleep_until(time.monotonic() + 0.5)  # The log has a thread of its own.
+        for line in self._sidecar.log().splitlines():
+            if "stack" in line:
+                display.say(f"  {line.split(' ', 2)[2]}")
+        self.hung_calls = re.findall(r"stack of .*?: at (.*)", self._sidecar.log())
+        self._started += time.monotonic() - began
 
     def _send(self, multiple: float, seconds: int) -> None:
         load = Load(

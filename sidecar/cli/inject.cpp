@@ -78,6 +78,12 @@ manifest::InjectOptions read_options(const Arguments& arguments) {
             "--database-secret: write NAME:KEY, a Secret and its key that holds the connection string");
   }
   if (arguments.has("--set")) manifest::add_overrides(options, arguments.options.at("--set"));
+  if (const auto runtime = arguments.value("--stacks")) {
+    require(std::ranges::count(std::array{"jvm", "go", "python", "node", "off"}, *runtime) > 0,
+            "--stacks: write jvm, go, python, node or off");
+    require(options.settings.try_emplace("liveness.stacks", 1, *runtime).second,
+            "--set: liveness.stacks and --stacks set the same thing; write one");
+  }
   require(!arguments.has("--in-place") || !arguments.has("--diff"),
           "--in-place and --diff exclude each other; write one");
   require(!arguments.has("--in-place") || std::ranges::count(arguments.operands, "-") == 0,
@@ -191,6 +197,9 @@ Command inject_command() {
               {"--set", "KEY=VALUE", "Any setting, such as liveness.hung_after=1m. May be repeated.", true},
               {"--process", "TEXT",
                "Watch the process whose command line holds this. Shares the PID namespace."},
+              {"--stacks", "RUNTIME",
+               "jvm, go, python or node: log a dead app's stacks before its restart. Shares the PID "
+               "namespace."},
               {"--database-secret", "NAME:KEY", "The Secret that holds the PostgreSQL connection string."},
               {"--shed", "", "Unready within a second while a new request would wait over 2 s."},
               {"--peers", "",

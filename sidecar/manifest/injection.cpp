@@ -9,6 +9,7 @@
 #include "manifest/peers.hpp"
 #include "manifest/record.hpp"
 #include "manifest/sidecar.hpp"
+#include "manifest/stacks.hpp"
 #include "manifest/wiring.hpp"
 
 namespace stillalive::manifest {
@@ -223,7 +224,7 @@ class Injector {
     const bool is_new = !find_container(entry["sidecar"].text);
     Value& sidecar = is_new ? insert_sidecar(name, entry) : kept_sidecar(entry);
     Value& app = *find_container(name);
-    // The component could only come close to what the probes ask for, so its work is done again.
+    // The kustomize component cannot derive exact settings from the probes, so inject derives them anew.
     const bool afresh = is_new || entry[component_key];
     if (afresh) {
       entry.set("rule", Value::string("veto"));
@@ -270,8 +271,9 @@ class Injector {
       first_release::wire_probes(app, own, port_of(entry), spec());
     }
     explain(original, own, entry);
+    const bool takes_stacks = apply_stacks(sidecar, app, entry);
     record_.open("containers", Kind::map).set(name, entry);
-    if (!options_.process.empty()) share_process_namespace(workload_, record_);
+    if (takes_stacks || !options_.process.empty()) share_process_namespace(workload_, record_);
     if (!options_.pull_secret.empty() && add_pull_secret(workload_, record_, options_.pull_secret) == 1) {
       note(0, name,
            "a pod that names a pull secret gets none from its service account; name there too any that the "
@@ -380,7 +382,7 @@ class Injector {
     set_flag(sidecar, "mode", std::vector<std::string>(options_.observe ? 1 : 0, "observe"));
   }
 
-  // Last of all, so that it beats the rest, and the sidecar is checked as it will run.
+  // After the other options, so that --set overrides them and the sidecar is checked as it will run.
   void apply_settings(Value& sidecar, const Value& app, Value& entry) {
     const std::string problem_before = options_.settings.empty() ? "" : settings_of(sidecar).problem;
     for (const auto& [key, values] : options_.settings) {
@@ -427,9 +429,32 @@ class Injector {
     if (!sheds) entry.erase("shed");
   }
 
+  // Returns whether liveness.stacks is on.
+  bool apply_stacks(Value& sidecar, Value& app, Value& entry) {
+    const std::string runtime = stacks_of(settings_of(sidecar));
+    bool is_on = !runtime.empty();
+    const std::string obstacle = is_on ? obstacle_to_stacks(spec(), app, runtime, port_of(entry)) : "";
+    if (!obstacle.empty()) {
+      note(app.line, app["name"].text, "no stacks: " + obstacle);
+      set_flag(sidecar, "liveness.stacks", {});
+      is_on = false;
+    }
+    if (const std::string advice = is_on ? run_as_app(sidecar, app, spec()) : ""; !advice.empty())
+      note(app.line, app["name"].text, advice);
+    if (is_on && !options_.observe) {
+      add_hook(app, entry, runtime, port_of(entry));
+    } else {
+      remove_hook(app, entry, port_of(entry));
+    }
+    return is_on;
+  }
+
   void remove(const std::string& name) {
-    const Value entry = entries()[name];
-    if (Value* app = find_container(name)) restore_probes(*app, entry, port_of(entry));
+    Value entry = entries()[name];
+    if (Value* app = find_container(name)) {
+      restore_probes(*app, entry, port_of(entry));
+      remove_hook(*app, entry, port_of(entry));
+    }
     for (const auto* list : {"initContainers", "containers"}) {
       if (find_in(list, entry["sidecar"].text))
         std::erase_if(spec().find(list)->children, is_named(entry["sidecar"].text));

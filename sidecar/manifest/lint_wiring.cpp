@@ -5,6 +5,8 @@
 #include "base/time.hpp"
 #include "manifest/component.hpp"
 #include "manifest/record.hpp"
+#include "manifest/stacks.hpp"
+#include "manifest/wiring.hpp"
 
 namespace stillalive::manifest {
 namespace {
@@ -135,9 +137,13 @@ void WiringCheck::check_sidecars() {
     complain_if(!apps_.contains(&sidecar) && !sidecar.partial && lower(sidecar.setting("mode")) != "observe",
                 "no probe asks this sidecar; point the app's probes at its /livez and /readyz, or write "
                 "--mode=observe");
-    complain_if(!sidecar.setting("app.process").empty() && !spec["shareProcessNamespace"].is_true() &&
-                    !spec["hostPID"].is_true(),
+    const bool sees_app = spec["shareProcessNamespace"].is_true() || spec["hostPID"].is_true();
+    complain_if(!sidecar.setting("app.process").empty() && !sees_app,
                 "app.process cannot see the app; write shareProcessNamespace: true in the pod");
+    complain_if(!stacks_of(sidecar).empty() && apps_.contains(&sidecar) &&
+                    !(sees_app && asks((*apps_[&sidecar])["lifecycle"]["preStop"], *sidecar.port)),
+                "liveness.stacks needs shareProcessNamespace: true, and a preStop hook in the app that gets "
+                "/prestop from this sidecar; inject --stacks writes both");
     complain_if(sidecar.setting("liveness.url").empty() && component_lost_liveness_route(workload_),
                 "the kustomize component judges by the readiness route, but liveness had its own; run "
                 "stillalive inject on its output");

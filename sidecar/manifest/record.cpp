@@ -54,7 +54,7 @@ Value read_record(const yaml::Source& source, const Workload& workload) {
     if (annotation.text.size() <= largest_record)
       record = Value::parse(annotation.text, {.depth = 20, .nodes = largest_record, .expansion = 0});
   } catch (const InputError&) {
-    record = {};  // its places would be within the annotation, so it is reported below
+    record = {};  // reported below, with the annotation's line in the file
   }
   if (is_whole(record)) return record;
   const bool later = parse_number<int64_t>(record["format"].text) > record_format;

@@ -4,9 +4,8 @@
 
 namespace stillalive::manifest {
 
-// What inject needs to undo its work, kept as JSON in an annotation of the pod. Manifests outlive releases,
-// so every later one must read this: add keys freely, but raise `format` only if an older release would do
-// harm.
+// What inject needs to undo its work, kept as JSON in an annotation of the pod. Every later release must be
+// able to read it. Add keys freely, and raise `format` only if an older release would do harm with them.
 //
 //   format: 1
 //   containers:
@@ -19,21 +18,23 @@ namespace stillalive::manifest {
 //       addLiveness: true       if --add-liveness was given
 //       set: [KEY, …]           what --set has named; the values are in the sidecar
 //       shed: true              if the readiness probe is quickened
-//       peers: SERVICE
+//       peers: SERVICE          the Service that --peers added
+//       faulthandler: true      if --stacks added PYTHONFAULTHANDLER
+//       empty: {env: …, lifecycle: …}   what the author wrote empty, and --stacks filled
 //       readyzTimeout: N        the timeoutSeconds that inject gave the readiness probe
-//   empty: {metadata: …, annotations: …, initContainers: …}   those that were there, but empty
+//   empty: {metadata: …, annotations: …, initContainers: …}   what the author wrote empty, and inject filled
 //   imagePullSecrets: [{name: …}]                             those that inject added
 //   shareProcessNamespace: {was: …}                           if inject turned it on
 constexpr std::string_view record_annotation = "stillalive/injected";
 constexpr std::string_view readyz_timeout_key = "readyzTimeout";
-// Marks an entry that stands for the work of the kustomize component.
+// Marks an entry for a sidecar that the kustomize component added, not inject.
 constexpr std::string_view component_key = "component";
 
 // A new record if the pod has none. Throws InputError if it is damaged, or from a later format.
 Value read_record(const yaml::Source& source, const Workload& workload);
 
-// Stores the record. Once it names no container, takes it away, and whatever was made to hold it and the
-// sidecars.
+// Stores the record. If it names no container, removes it instead, and undoes the changes to the pod as a
+// whole.
 void write_record(Workload& workload, const Value& record);
 
 // Returns how many the pod has now, or 0 if it had this one already.

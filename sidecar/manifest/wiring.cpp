@@ -27,6 +27,8 @@ void point(Value& probe, std::string_view path, int64_t port) {
   set_handler(probe, std::move(get));
 }
 
+}  // namespace
+
 void restore_key(Value& map, const Value& originals, std::string_view key) {
   if (const Value* original = originals.find(key)) {
     map.set(key, *original);
@@ -34,8 +36,6 @@ void restore_key(Value& map, const Value& originals, std::string_view key) {
     map.erase(key);
   }
 }
-
-}  // namespace
 
 bool asks(const Value& probe, int64_t port) { return probe["httpGet"]["port"].text == std::to_string(port); }
 

@@ -17,6 +17,9 @@ constexpr std::array<std::string_view, 3> quickened_keys{"periodSeconds", "failu
 
 bool asks(const Value& probe, int64_t port);
 
+// Makes `key` what it is in `originals`, which may lack it.
+void restore_key(Value& map, const Value& originals, std::string_view key);
+
 // Each changes only the handler, and the fields that it is given. A delay of 0 leaves the probe's own.
 void point_at_readyz(Value& app, int64_t port);
 Value& point_at_livez(Value& app, int64_t port, int64_t delay, int64_t failures);

@@ -103,7 +103,7 @@ void Observer::sample_sockets(bool closes, Time now) {
 }
 
 void Observer::look_at_process(Time now) {
-  const ProcessReport& report = process_.look(settings_->app_process, now);
+  const ProcessReport& report = process_.look(*settings_, now);
   log_.process_seen = now;
   news_.process_running = report.running;
   if (!report.visible && state_ != State::starting && !std::exchange(said_no_process_, true)) {

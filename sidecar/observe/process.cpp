@@ -1,19 +1,17 @@
 #include "observe/process.hpp"
 
+#include <unistd.h>
+
 #include "base/file.hpp"
 #include "base/format.hpp"
 #include "base/text.hpp"
-#include "protocol/proc.hpp"
 
 namespace stillalive {
 namespace {
 
 constexpr size_t most_entries = 4096;  // processes, and threads of each
 constexpr size_t longest_command_line = 131072;
-
-std::optional<ProcStat> stat_of(const std::string& folder) {
-  return read_proc_stat(read_start(folder + "/stat", 1024).value_or(""));
-}
+constexpr size_t most_descriptors = 512;  // of each process: a server opens its listener early
 
 // This sidecar, another, or a shell that started one: each may hold the text as a setting.
 bool is_sidecar(std::string_view command_line, std::string_view own_command_line) {
@@ -23,41 +21,80 @@ bool is_sidecar(std::string_view command_line, std::string_view own_command_line
          command_line.find("STILLALIVE_APP_PROCESS") != command_line.npos;
 }
 
+std::string link_target(const std::string& path) {
+  std::array<char, 64> target{};
+  return ::readlink(path.c_str(), target.data(), target.size() - 1) > 0 ? target.data() : "";
+}
+
+// In a pod's shared PID namespace, 1 is the pause process, and each container's first process has no parent.
+bool starts_container(const AppProcess& process) { return process.stat.parent == 0 && process.pid != 1; }
+
 }  // namespace
 
-std::map<int, Duration> ProcessWatch::find_cpu_times(const std::string& text) const {
-  const auto own_command_line = read_start(proc_ + "/self/cmdline", longest_command_line).value_or("");
-  std::map<int, Duration> found;
-  std::map<int, ProcStat> others;
-  for (const int pid : numbers_in(proc_, most_entries)) {
-    const auto folder = fmt::format("{}/{}", proc_, pid);
+std::optional<ProcStat> stat_of(const std::string& folder) {
+  return read_proc_stat(read_start(folder + "/stat", 1024).value_or(""));
+}
+
+// The kernel lists listeners first, so the start of each table is enough.
+std::vector<TcpListener> tcp_listeners(uint16_t port) {
+  const auto start_of = [](const char* path) { return read_start(path, 16384).value_or("") + '\n'; };
+  auto listeners = read_tcp_listeners(start_of("/proc/net/tcp") + start_of("/proc/net/tcp6"));
+  std::erase_if(listeners, [port](const TcpListener& each) { return port != 0 && each.port != port; });
+  return listeners;
+}
+
+bool holds_any(int pid, const std::vector<TcpListener>& listeners) {
+  const auto folder = fmt::format("/proc/{}/fd", pid);
+  return std::ranges::any_of(numbers_in(folder, most_descriptors), [&](int descriptor) {
+    const std::string target = link_target(fmt::format("{}/{}", folder, descriptor));
+    return std::ranges::any_of(
+        listeners, [&](const TcpListener& each) { return target == fmt::format("socket:[{}]", each.inode); });
+  });
+}
+
+std::vector<AppProcess> find_app(const Settings& settings) {
+  const std::string& text = settings.app_process;
+  const auto own_command_line = read_start("/proc/self/cmdline", longest_command_line).value_or("");
+  std::vector<AppProcess> found, others;
+  for (const int pid : numbers_in("/proc", most_entries)) {
+    const auto folder = fmt::format("/proc/{}", pid);
     auto command_line = read_start(folder + "/cmdline", longest_command_line).value_or("");
     if (command_line.empty() || is_sidecar(command_line, own_command_line)) continue;
-    const auto stat = stat_of(folder);
-    if (!stat) continue;
     std::ranges::replace(command_line, '\0', ' ');
-    if (command_line.find(text) != std::string::npos) {
-      found[pid] = stat->cpu;
-    } else {
-      others[pid] = *stat;
-    }
+    const bool matches = !text.empty() && command_line.find(text) != std::string::npos;
+    if (const auto stat = stat_of(folder)) (matches ? found : others).push_back({pid, *stat});
   }
-  const auto adopt = [&](const auto& other) {
-    return found.contains(other.second.parent) && found.emplace(other.first, other.second.cpu).second;
+  const auto take = [&](const auto& belongs) {
+    return std::erase_if(others, [&](const AppProcess& other) {
+      const bool is_app = belongs(other);
+      if (is_app) found.push_back(other);
+      return is_app;
+    });
   };
-  while (std::erase_if(others, adopt) > 0) {
+  if (text.empty() && !others.empty()) {
+    const auto listeners = tcp_listeners(settings.app_url->server.port);
+    take([&](const AppProcess& other) { return holds_any(other.pid, listeners); });
+    // Another user's descriptors are hidden. But if the pod has only one other container, that is the app.
+    if (found.empty() && !listeners.empty() && std::ranges::count_if(others, starts_container) == 1)
+      take(starts_container);
+  }
+  const auto is_child = [&](const AppProcess& other) {
+    return std::ranges::count(found, other.stat.parent, &AppProcess::pid) > 0;
+  };
+  while (take(is_child) > 0) {
   }
   return found;
 }
 
-const ProcessReport& ProcessWatch::look(const std::string& text, Time now) {
-  auto cpu_times = find_cpu_times(text);
+const ProcessReport& ProcessWatch::look(const Settings& settings, Time now) {
+  std::map<int, Duration> cpu_times;
   std::map<int, Thread> threads;
   Duration cpu{};
   bool stays_runnable = false;
-  for (const auto& [pid, time] : cpu_times) {
-    cpu += std::max<Duration>(0s, time - cpu_times_[pid]);
-    const auto folder = fmt::format("{}/{}/task", proc_, pid);
+  for (const auto& [pid, process] : find_app(settings)) {
+    cpu_times[pid] = process.cpu;
+    cpu += std::max<Duration>(0s, process.cpu - cpu_times_[pid]);
+    const auto folder = fmt::format("/proc/{}/task", pid);
     for (const int id : numbers_in(folder, most_entries)) {
       const auto stat = stat_of(fmt::format("{}/{}", folder, id));
       const auto waited =
@@ -68,8 +105,8 @@ const ProcessReport& ProcessWatch::look(const std::string& text, Time now) {
       stays_runnable = stays_runnable || (thread.runnable && before.runnable);
     }
   }
-  // Timers and collectors tick on in a deadlocked app, so a little CPU is not enough. A throttled computation
-  // gets little too, but its thread never sleeps.
+  // A deadlocked app still uses a little CPU, for timers and garbage collection. A throttled computation also
+  // uses little, but its thread never sleeps.
   report_.running = stays_runnable || (cpu > 20ms && cpu * 10 >= now - last_look_);
   report_.visible = !cpu_times.empty();
   report_.cpu += cpu;

@@ -4,17 +4,33 @@
 #include <string>
 #include <vector>
 
+#include "protocol/proc.hpp"
 #include "report/report.hpp"
+#include "settings/settings.hpp"
 
+// The app's processes, from /proc.
 namespace stillalive {
 
-// The app's processes, from /proc: those whose command line holds app.process, and their descendants.
+struct AppProcess {
+  int pid = 0;
+  ProcStat stat;
+};
+
+// Those whose command line holds app.process or, without that setting, those that hold the listener of
+// app.url. Then their descendants, so that parents come before their children.
+std::vector<AppProcess> find_app(const Settings& settings);
+
+std::optional<ProcStat> stat_of(const std::string& folder);
+// On one port, or on all.
+std::vector<TcpListener> tcp_listeners(uint16_t port = 0);
+// Never true for a process of another user or group.
+bool holds_any(int pid, const std::vector<TcpListener>& listeners);
+
+// Measures the CPU that the app uses. That is evidence, so it is on only with app.process.
 class ProcessWatch {
  public:
-  explicit ProcessWatch(std::string proc = "/proc") : proc_(std::move(proc)) {}
-
-  // `running` speaks of the time since the look before.
-  const ProcessReport& look(const std::string& text, Time now);
+  // `running` is about the time since the last look.
+  const ProcessReport& look(const Settings& settings, Time now);
   const ProcessReport& report() const { return report_; }
 
  private:
@@ -23,9 +39,6 @@ class ProcessWatch {
     Duration waited{};
   };
 
-  std::map<int, Duration> find_cpu_times(const std::string& text) const;
-
-  std::string proc_;
   ProcessReport report_;
   std::map<int, Duration> cpu_times_;
   std::map<int, Thread> threads_;

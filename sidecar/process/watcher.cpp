@@ -108,8 +108,12 @@ void Watcher::announce(const Verdict& verdict) const {
 void Watcher::publish(const Verdict& verdict, DrainDecision readiness, Time now) {
   Assessment assessment{.verdict = verdict, .at = now, .wall_time = std::chrono::system_clock::now()};
   observer_.describe(assessment, now);
+  const bool seems_hung =
+      verdict.state == State::stalled || verdict.state == State::waiting || verdict.state == State::dead;
+  assessment.threads = threads_.explain(seems_hung, *settings_, now);
+  if (!assessment.threads.empty()) assessment.verdict.message += "; " + assessment.threads;
   if (journal_.note(assessment, settings_->lag_interval.has_value())) {
-    announce(verdict);
+    announce(assessment.verdict);
     if (verdict.reason && !inherits_death_) ++counters_.deaths.at(static_cast<size_t>(*verdict.reason));
     inherits_death_ = false;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "observe/observer.hpp"
+#include "observe/threads.hpp"
 #include "process/handover.hpp"
 #include "report/journal.hpp"
 
@@ -36,6 +37,7 @@ class Watcher {
   std::string instance_;
   std::shared_ptr<const Settings> settings_;
   Observer observer_;
+  ThreadWatch threads_;
   Liveness liveness_;
   Readiness readiness_;
   Journal journal_;

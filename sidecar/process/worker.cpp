@@ -12,6 +12,7 @@
 
 #include "base/format.hpp"
 #include "base/version.hpp"
+#include "observe/stacks.hpp"
 #include "process/reloader.hpp"
 #include "process/scheduling.hpp"
 #include "process/watcher.hpp"
@@ -50,8 +51,9 @@ class Worker {
       : recorder_(setup.recorder.get()),
         counters_{.worker_restarts = handover.restarts},
         reloader_(setup.sources, setup.settings, handover, counters_),
+        prestop_([this] { network_.loop.post([this] { start_taking_stacks(); }); }),
         server_(
-            setup.listener, board_, [this] { ask_app(); }, handover.serving_turns),
+            setup.listener, board_, prestop_, [this] { ask_app(); }, handover.serving_turns),
         watcher_(network_, counters_, board_, handover, hooks()) {
     log::configure(reloader_.settings()->log_level, reloader_.settings()->log_format);
     greet(*reloader_.settings(), handover);
@@ -80,6 +82,7 @@ class Worker {
   void configure() {
     const Settings& settings = *reloader_.settings();
     watcher_.configure(reloader_.settings());
+    prestop_.is_on = settings.stacks != Runtime::off;
     if (recorder_ != nullptr) recorder_->begin(write_line(settings.limits));
     if (!settings.database_problem.empty())
       log::warn("database: the check is off: " + settings.database_problem);
@@ -94,6 +97,17 @@ class Worker {
       asked_ = false;
       watcher_.on_probe();
     });
+  }
+
+  void start_taking_stacks() {
+    const auto take = [settings = reloader_.settings(), deadline = Clock::now() + PreStop::time_for_stacks] {
+      take_stacks(*settings, deadline);
+    };
+    const auto done = [this] {
+      prestop_.is_taking = false;
+      server_.notify();
+    };
+    if (!prestop_.is_on || !network_.loop.in_background(take, done)) done();
   }
 
   Watcher::Hooks hooks() {
@@ -116,6 +130,7 @@ class Worker {
   Noticeboard board_;
   std::atomic<bool> asked_ = false;
   Reloader reloader_;
+  PreStop prestop_;
   Server server_;
   Watcher watcher_;
 };

@@ -1,7 +1,5 @@
 #include "protocol/http_request.hpp"
 
-#include <algorithm>
-
 namespace stillalive {
 
 RequestParser::RequestParser() {
@@ -57,18 +55,6 @@ std::optional<RequestParser::Request> RequestParser::feed(std::string_view& byte
   request_.keep_alive = false;
   complete_ = true;
   return std::move(request_);
-}
-
-std::optional<RequestParser::Request> RecentRequests::feed(RequestParser& parser, std::string_view& bytes) {
-  if (!parser.is_between_requests()) return parser.feed(bytes);
-  const std::string_view all = bytes;
-  if (const auto* found = std::ranges::find(known_, all, &Known::bytes); found != known_.end()) {
-    bytes = {};
-    return found->request;
-  }
-  auto request = parser.feed(bytes);
-  if (request && bytes.empty()) known_.at(oldest_++ % known_.size()) = {std::string(all), request};
-  return request;
 }
 
 }  // namespace stillalive

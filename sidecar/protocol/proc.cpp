@@ -1,5 +1,7 @@
 #include "protocol/proc.hpp"
 
+#include <netinet/in.h>
+
 #include <array>
 
 #include "base/text.hpp"
@@ -12,8 +14,10 @@ std::optional<ProcStat> read_proc_stat(std::string_view line) {
   // The process's name may hold anything, brackets and spaces too.
   const size_t name_end = line.rfind(") ");
   if (name_end == line.npos) return std::nullopt;
+  std::string_view name = line.substr(0, name_end);
+  take_until(name, '(');
   line.remove_prefix(name_end + 2);
-  std::array<std::string_view, 25> fields;  // numbered as in proc(5)
+  std::array<std::string_view, 35> fields;  // numbered as in proc(5)
   for (size_t i = 3; i < fields.size(); ++i) fields.at(i) = take_until(line, ' ');
   const auto number = [&](size_t i) { return parse_number<uint64_t>(trim(fields.at(i))); };
   const auto parent = parse_number<int>(fields[4]);
@@ -21,12 +25,14 @@ std::optional<ProcStat> read_proc_stat(std::string_view line) {
   for (const size_t i : {14U, 15U, 22U}) {
     if (number(i).value_or(most_ticks) >= most_ticks) return std::nullopt;
   }
-  return ProcStat{.state = fields[3].front(),
+  return ProcStat{.name = std::string(name),
+                  .state = fields[3].front(),
                   .parent = *parent,
                   .cpu = tick * static_cast<int64_t>(*number(14) + *number(15)),
                   .started = tick * static_cast<int64_t>(*number(22)),
                   .virtual_bytes = *number(23),
-                  .resident_pages = *number(24)};
+                  .resident_pages = *number(24),
+                  .handled_signals = number(34).value_or(0)};
 }
 
 std::optional<Duration> read_run_queue_wait(std::string_view line) {
@@ -34,6 +40,21 @@ std::optional<Duration> read_run_queue_wait(std::string_view line) {
   const auto waited = parse_number<int64_t>(take_until(line, ' '));
   if (!waited || *waited < 0) return std::nullopt;
   return std::chrono::nanoseconds(*waited);
+}
+
+std::vector<TcpListener> read_tcp_listeners(std::string_view table) {
+  std::vector<TcpListener> listeners;
+  while (!table.empty()) {
+    std::string_view line = take_until(table, '\n');
+    std::array<std::string_view, 10> fields;
+    for (auto& field : fields) field = take_until(line = trim(line), ' ');
+    const auto host = parse_number<uint32_t>(take_until(fields[1], ':'), 16);
+    const auto port = parse_number<uint16_t>(fields[1], 16);
+    const auto inode = parse_number<uint64_t>(fields[9]);
+    if (fields[3] == "0A" && port && inode)
+      listeners.push_back({*port, host == htonl(INADDR_LOOPBACK), *inode});
+  }
+  return listeners;
 }
 
 }  // namespace stillalive

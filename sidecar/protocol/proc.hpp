@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/time.hpp"
 
@@ -10,15 +12,29 @@ namespace stillalive {
 
 // /proc/PID/stat
 struct ProcStat {
+  std::string name;
   char state = 0;
   int parent = 0;
   Duration cpu{};
   Duration started{};  // after boot
   uint64_t virtual_bytes = 0, resident_pages = 0;
+  uint64_t handled_signals = 0;  // a bit for each, from 1
+
+  bool catches(int signal) const { return (handled_signals >> (signal - 1) & 1) != 0; }
 };
 std::optional<ProcStat> read_proc_stat(std::string_view line);
 
 // /proc/PID/schedstat: how long the thread has waited for a CPU.
 std::optional<Duration> read_run_queue_wait(std::string_view line);
+
+// /proc/net/tcp and tcp6, without their connections.
+struct TcpListener {
+  uint16_t port = 0;
+  bool is_loopback = false;  // 127.0.0.1
+  uint64_t inode = 0;
+
+  bool operator==(const TcpListener&) const = default;
+};
+std::vector<TcpListener> read_tcp_listeners(std::string_view table);
 
 }  // namespace stillalive

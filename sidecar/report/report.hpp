@@ -64,6 +64,7 @@ struct Assessment {
   LagWindow lag;
   std::optional<DatabaseReport> database;
   std::optional<ProcessReport> process;
+  std::string threads;  // what the app's threads do, while it is in trouble and visible
   std::optional<PeersReport> peers;
   Time at;
   WallTime wall_time;

@@ -16,11 +16,10 @@ constexpr size_t longest_light_answer = 512;
 
 Caller::Caller(Descriptor socket, Time now) : socket_(std::move(socket)), deadline_(now + time_to_send) {}
 
-Caller::Needs Caller::answer(Routes& routes, const Report& report, Time now) {
-  const Target target = read_target(request_->target);
+Caller::Needs Caller::answer(Routes& routes, PreStop& prestop, const Report& report, Time now) {
+  const Target target = request_->refusal == 0 ? read_target(request_->target) : Target();
   bool timed_out = false;
-  if (request_->refusal == 0 && target.route == Route::readyz && now >= report.ready_until &&
-      !report.is_stale(now)) {
+  if (target.route == Route::readyz && now >= report.ready_until && !report.is_stale(now)) {
     if (!probe_arrived_) {
       probe_arrived_ = now;
       deadline_ = now + (report.limits.patience() + report.limits.budget) / 2;
@@ -28,8 +27,18 @@ Caller::Needs Caller::answer(Routes& routes, const Report& report, Time now) {
     timed_out = report.settled_at < *probe_arrived_;
     if (timed_out && now < deadline_) return Needs::readiness;
   }
-  const Response response =
-      request_->refusal != 0 ? refusal(request_->refusal) : routes.respond(target, report, now, timed_out);
+  if (target.route == Route::livez) prestop.note_livez(socket(), report.is_live(now));
+  if (target.route == Route::prestop) {
+    if (hook_answer_.empty()) {
+      hook_answer_ = prestop.call(socket(), report.is_live(now));
+      deadline_ = now + PreStop::longest_wait;
+    }
+    if (prestop.is_taking && now < deadline_) return Needs::stacks;
+  }
+  const Response response = request_->refusal != 0 ? refusal(request_->refusal)
+                            : !hook_answer_.empty()
+                                ? Response{.body = std::string(std::exchange(hook_answer_, {}))}
+                                : routes.respond(target, report, now, timed_out);
   const std::string_view bytes = routes.write(response, request_->head_only, request_->keep_alive);
   closing_ = !request_->keep_alive;
   is_light_ = !std::exchange(has_answered_, true) && closing_ && request_->refusal == 0 && unread_.empty() &&
@@ -51,15 +60,16 @@ Caller::Needs Caller::send(std::string_view bytes) {
   if (closing_) return Needs::nothing;
   idle_ = true;
   deadline_ += time_to_idle - time_to_send;
-  // send() heeds the buffer's size only between segments, which may be of 64 KiB. epoll always does.
+  // send() can overfill the socket's buffer by up to 64 KiB, so now and then epoll must confirm there is
+  // room.
   sent_unchecked_ += bytes.size();
   if (unread_.empty() && sent_unchecked_ < most_sent_unchecked) return Needs::input;
   sent_unchecked_ = 0;
-  return Needs::output_room;  // which also brings a turn for a request that is already read
+  return Needs::output_room;  // this also wakes us for a request that is already read
 }
 
 // At most one request a call, so that no caller can keep the thread from the others.
-Caller::Needs Caller::advance(RecentRequests& recent, Routes& routes, const Noticeboard& board) {
+Caller::Needs Caller::advance(Routes& routes, PreStop& prestop, const Noticeboard& board) {
   const Time now = Clock::now();
   if (!unsent_.empty()) return send(std::exchange(unsent_, {}));
   if (!request_) {
@@ -71,11 +81,11 @@ Caller::Needs Caller::advance(RecentRequests& recent, Routes& routes, const Noti
       input = {buffer.data(), static_cast<size_t>(size)};
     }
     if (std::exchange(idle_, false)) deadline_ = now + time_to_send;
-    request_ = recent.feed(parser_, input);
+    request_ = parser_.feed(input);
     if (!unread_.empty() || !input.empty()) unread_ = std::string(input);
     if (!request_) return Needs::input;
   }
-  return answer(routes, *board.latest(), now);
+  return answer(routes, prestop, *board.latest(), now);
 }
 
 }  // namespace stillalive

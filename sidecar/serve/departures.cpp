@@ -18,7 +18,7 @@ bool is_delivered(const Descriptor& socket) {
 }  // namespace
 
 void Departures::add(Descriptor socket, bool is_light, Time now) {
-  // Holding a socket adds a tenth to the cost of a probe, so a bounded number are left to the kernel.
+  // Holding a socket adds a tenth to the cost of a probe, so a limited number are closed at once.
   if (now >= period_ends_) {
     period_ends_ = now + time_to_take;
     unwatched_ = 0;

@@ -7,7 +7,7 @@
 
 namespace stillalive {
 
-// For a caller to acknowledge what it is sent. The kernel heeds it too, and even after a close.
+// How long a caller may take to acknowledge an answer. The kernel enforces it too, even after a close.
 constexpr Duration time_to_take = 5s;
 
 // Connections that are over, held until their callers have taken the last answer. Once a socket is closed,

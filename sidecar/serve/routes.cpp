@@ -9,7 +9,8 @@
 namespace stillalive {
 namespace {
 
-constexpr std::array<std::string_view, 6> paths{"/livez", "/readyz", "/healthz", "/status", "/metrics", "/"};
+constexpr std::array<std::string_view, 7> paths{"/livez",   "/readyz", "/healthz", "/status",
+                                                "/metrics", "/",       "/prestop"};
 
 std::string_view status_line(int status) {
   switch (status) {
@@ -60,7 +61,7 @@ Response Routes::respond(const Target& target, const Report& report, Time now, b
       if (report.state(now) == State::dead) ++board_.failed_liveness_probes;
       return probe(target, report.is_live(now), "app", report, now);
     case Route::readyz:
-      // `healthy` then rests on an older answer.
+      // If the app has not answered in time, `healthy` is out of date.
       return probe(
           target,
           report.is_ready(now) && !(timed_out && report.assessment.verdict.living_state == State::healthy),
@@ -70,6 +71,7 @@ Response Routes::respond(const Target& target, const Report& report, Time now, b
     case Route::metrics:
       return {200, write_metrics(report, probes_, now), "text/plain; version=0.0.4; charset=utf-8"};
     case Route::page: return {200, std::string(status_page()), "text/html; charset=utf-8"};
+    case Route::prestop:  // Caller answers it, since that takes the caller's address
     case Route::unknown: break;
   }
   return refusal(404);

@@ -9,7 +9,7 @@
 // From a path and the last report to an answer, with no socket in sight.
 namespace stillalive {
 
-enum class Route { livez, readyz, healthz, status, metrics, page, unknown };
+enum class Route { livez, readyz, healthz, status, metrics, page, prestop, unknown };
 
 struct Target {
   Route route = Route::unknown;

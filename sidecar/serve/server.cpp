@@ -15,18 +15,22 @@ namespace {
 
 using Needs = Caller::Needs;
 
-constexpr size_t most_callers = 320;  // a fifth of them on their way out
+constexpr size_t most_callers = 320;  // a fifth of these places are for departures
 constexpr size_t spare_descriptors = 4;
-constexpr size_t left_for_watching = 32;  // descriptors
+constexpr size_t descriptors_for_watching = 32;
 
 size_t room_for_callers() {
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
-  return std::clamp<size_t>(limit.rlim_cur - std::min(limit.rlim_cur, left_for_watching), 5, most_callers);
+  return std::clamp<size_t>(limit.rlim_cur - std::min(limit.rlim_cur, descriptors_for_watching), 5,
+                            most_callers);
 }
 
+// The caller waits for the watching thread, and not for its socket.
+bool is_held(Needs needs) { return needs == Needs::readiness || needs == Needs::stacks; }
+
 uint32_t events_for(Needs needs) {
-  // epoll reports a hang-up unasked, and would do so without end while a probe waits for the app.
+  // epoll always reports a hang-up. EPOLLONESHOT keeps it from repeating that while a caller is held.
   return needs == Needs::input ? EPOLLIN : needs == Needs::output_room ? EPOLLOUT : EPOLLONESHOT;
 }
 
@@ -38,14 +42,16 @@ int milliseconds_until(Time deadline) {
 
 }  // namespace
 
-Server::Server(int listener, Noticeboard& board, std::function<void()> ask_app, std::atomic<uint64_t>& turns)
+Server::Server(int listener, Noticeboard& board, PreStop& prestop, std::function<void()> ask_app,
+               std::atomic<uint64_t>& accepted)
     : listener_(listener),
       poller_(::epoll_create1(EPOLL_CLOEXEC)),
       bell_(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
       board_(board),
+      prestop_(prestop),
       routes_(board),
       ask_app_(std::move(ask_app)),
-      turns_(turns) {
+      accepted_(accepted) {
   if (!poller_ || !bell_ || !watch(EPOLL_CTL_ADD, listener_, EPOLLIN) ||
       !watch(EPOLL_CTL_ADD, bell_.get(), EPOLLIN)) {
     throw std::system_error(errno, std::generic_category(), "epoll");
@@ -64,10 +70,10 @@ void Server::run() {
                                    milliseconds_until(std::min(first_deadline_, departures_.deadline())));
     for (const epoll_event& event : std::span(events).first(static_cast<size_t>(std::max(count, 0)))) {
       if (event.data.fd == listener_) {
-        // As many as there are other turns, so that busy callers cannot keep a probe in the queue.
+        // Accept one connection for each event, so that busy callers cannot keep a probe in the queue.
         for (int taken = 0; taken < count && accept();) ++taken;
       } else if (event.data.fd == bell_.get()) {
-        resume_probes();
+        resume_held();
       } else {
         advance(event.data.fd);
       }
@@ -83,19 +89,19 @@ void Server::notify() const { ::eventfd_write(bell_.get(), 1); }
 bool Server::accept() {
   Descriptor socket(::accept4(listener_, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!socket) {
-    // With no descriptor to free, there is no caller whom the pause could delay.
+    // Out of descriptors. If none can be freed there are no callers, so the pause delays nobody.
     if (errno != EAGAIN && errno != ECONNABORTED && !free_a_descriptor()) std::this_thread::sleep_for(20ms);
     return false;
   }
-  ++turns_;
-  greet(Caller(std::move(socket), Clock::now()));
+  ++accepted_;
+  serve_new(Caller(std::move(socket), Clock::now()));
   keep_spares();
   return true;
 }
 
-void Server::greet(Caller caller) {
-  const Needs needs = caller.advance(recent_, routes_, board_);
-  if (needs == Needs::nothing) return see_off(caller);
+void Server::serve_new(Caller caller) {
+  const Needs needs = caller.advance(routes_, prestop_, board_);
+  if (needs == Needs::nothing) return close(caller);
   for (const size_t room = room_for_callers() * 4 / 5; visits_.size() >= room;) evict();
   const int socket = caller.socket();
   await(visits_.emplace(socket, Visit{std::move(caller)}).first->second, needs);
@@ -122,27 +128,27 @@ bool Server::free_a_descriptor() {
   return true;
 }
 
-// The caller that has been quiet longest, sparing a probe that waits for the app.
+// Drops the caller that has been quiet longest. Those that are held go last.
 void Server::evict() {
   dismiss(std::ranges::min_element(visits_, {}, [](const auto& entry) {
-            return std::pair(entry.second.awaited == Needs::readiness, entry.second.last_turn);
+            return std::pair(is_held(entry.second.awaited), entry.second.last_active);
           })->first);
 }
 
 void Server::dismiss(int socket) {
   watch(EPOLL_CTL_DEL, socket, 0);
-  see_off(visits_.extract(socket).mapped().caller);
+  close(visits_.extract(socket).mapped().caller);
 }
 
-void Server::see_off(Caller& caller) {
+void Server::close(Caller& caller) {
   departures_.add(caller.leave(), caller.is_light(), Clock::now());
   while (departures_.size() > 1 && departures_.size() > room_for_callers() / 5) departures_.drop_oldest();
 }
 
-// The socket may have been closed, or even be another caller's, since epoll named it. Advancing is harmless.
+// Since epoll reported the socket, it may have been closed or reused. Advancing the wrong caller is harmless.
 void Server::advance(int socket) {
   const auto found = visits_.find(socket);
-  if (found != visits_.end()) await(found->second, found->second.caller.advance(recent_, routes_, board_));
+  if (found != visits_.end()) await(found->second, found->second.caller.advance(routes_, prestop_, board_));
 }
 
 void Server::await(Visit& visit, Needs needs) {
@@ -153,16 +159,16 @@ void Server::await(Visit& visit, Needs needs) {
     return dismiss(socket);
   }
   if (needs == Needs::readiness) ask_app_();
-  visit.last_turn = ++visit_turns_;
+  visit.last_active = ++activity_;
   first_deadline_ = std::min(first_deadline_, visit.caller.deadline());
 }
 
-void Server::resume_probes() {
+void Server::resume_held() {
   eventfd_t rings = 0;
   ::eventfd_read(bell_.get(), &rings);
   for (auto next = visits_.begin(); next != visits_.end();) {
     const auto& [socket, visit] = *next++;
-    if (visit.awaited == Needs::readiness) advance(socket);
+    if (is_held(visit.awaited)) advance(socket);
   }
 }
 
@@ -174,7 +180,7 @@ void Server::expire(Time now) {
     const Visit& visit = entry->second;
     if (now < visit.caller.deadline()) {
       first_deadline_ = std::min(first_deadline_, visit.caller.deadline());
-    } else if (visit.awaited == Needs::readiness) {
+    } else if (is_held(visit.awaited)) {
       advance(entry->first);
     } else {
       dismiss(entry->first);

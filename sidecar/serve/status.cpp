@@ -34,6 +34,7 @@ Json evidence_of(const Assessment& assessment, const Limits& limits, Time now) {
   json["progress"] = text(grounds.progress);
   json["sign_of_life"] = text(grounds.sign_of_life);
   json["blame"] = text(grounds.blame);
+  json["threads"] = text(assessment.threads);
   json["no_progress_seconds"] = number(grounds.no_progress);
   json["no_sign_of_life_seconds"] = number(grounds.no_sign_of_life);
   json["accept_queue_length"] = grounds.queue_length;

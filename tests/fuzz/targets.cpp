@@ -50,14 +50,13 @@ auto however_it_arrives(std::string_view input, Read read) {
 }
 
 bool request(std::string_view input) {
-  RecentRequests recent;
   const auto read = [&](const Pieces& pieces) {
     std::vector<std::tuple<int, std::string, bool, bool>> found;
     RequestParser parser;
     for (auto piece : pieces) {
       while (!piece.empty()) {
         const size_t before = piece.size();
-        const auto next = recent.feed(parser, piece);
+        const auto next = parser.feed(piece);
         require(piece.size() < before, "every call takes bytes");
         if (!next) continue;
         require(next->target.size() <= RequestParser::largest_head, "a target is bounded");
@@ -70,7 +69,6 @@ bool request(std::string_view input) {
     return found;
   };
   const auto requests = however_it_arrives(input, read);
-  require(read({input}) == requests, "a request that is remembered reads as it did when parsed");
   return !requests.empty() && std::get<0>(requests.front()) == 0;
 }
 
@@ -132,7 +130,7 @@ bool proc(std::string_view input) {
   const auto wait = read_run_queue_wait(input);
   require(!stat || (stat->cpu >= 0s && stat->started >= 0s), "no time is negative");
   require(wait.value_or(0s) >= 0s, "no wait is negative");
-  return stat || wait;
+  return stat || wait || !read_tcp_listeners(input).empty();
 }
 
 bool url(std::string_view input) {

@@ -22,12 +22,23 @@ GOOD_RUN = [
 ]
 
 
-def surprises(run):
-    return [finding.text for group in findings(run).values() for finding in group if not finding.expected]
+CALLS = ["Atomics.wait (<anonymous>)", "deadlock (file:///app/server.js:26:12)", "emit (node:events:524:28)"]
+
+
+def surprises(run, calls=CALLS):
+    return [
+        finding.text for group in findings(run, calls).values() for finding in group if not finding.expected
+    ]
 
 
 def test_the_promised_run_holds_no_surprise():
     assert surprises(GOOD_RUN) == []
+
+
+def test_it_ends_with_the_apps_function_that_hung_or_says_that_none_was_named():
+    *_, (last,) = findings(GOOD_RUN, CALLS).values()
+    assert last.text == "it hung in deadlock (/app/server.js:26:12)"
+    assert surprises(GOOD_RUN, []) == ["no stack named the function that hung"]
 
 
 @pytest.mark.parametrize(

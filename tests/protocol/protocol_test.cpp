@@ -70,18 +70,6 @@ TEST_CASE("pipelined requests are taken one at a time") {
   CHECK((second->target == "/b" && second->head_only && !second->keep_alive && bytes.empty()));
 }
 
-TEST_CASE("a remembered request is not taken for the rest of another") {
-  RecentRequests recent;
-  const auto read = [&](RequestParser& parser, std::string_view bytes) { return recent.feed(parser, bytes); };
-  constexpr std::string_view probe = "GET /livez HTTP/1.1\r\n\r\n";
-  RequestParser first, second, third;
-  CHECK(read(first, probe)->target == "/livez");
-  CHECK(read(second, probe)->target == "/livez");
-  CHECK(read(second, "GET /readyz HTTP/1.1\r\n\r\n")->target == "/readyz");
-  CHECK_FALSE(read(third, "GET /status HTTP/1.1\r\nA: "));
-  CHECK(read(third, probe)->target == "/status");
-}
-
 TEST_CASE("a gauge is the sum of its series, and of no other metric's") {
   const auto read = [](std::string_view page) {
     GaugeReader reader("busy");
@@ -104,7 +92,18 @@ TEST_CASE("a process may be named anything") {
   const auto stat = read_proc_stat("9 (a) S (b) R 4 9 9 0 -1 0 0 0 0 0 150 50 0 0 20 0 1 0 700 4096 3 0\n");
   REQUIRE(stat);
   CHECK((stat->state == 'R' && stat->parent == 4 && stat->cpu == 2s && stat->resident_pages == 3));
+  CHECK(stat->name == "a) S (b");
   CHECK_FALSE(read_proc_stat("9 (a) R 4"));
+}
+
+TEST_CASE("listeners are told from connections, and loopback from the network") {
+  const auto listeners = read_tcp_listeners(
+      "  sl  local_address rem_address   st tx_queue rx_queue tr tm->when retrnsmt   uid  timeout inode\n"
+      "   0: 00000000:1F40 00000000:0000 0A 00000000:00000000 00:00000000 00000000     0        0 71 1\n"
+      "   1: 0100007F:240D 00000000:0000 0A 00000000:00000000 00:00000000 00000000  1000        0 72 1\n"
+      "   2: 0100007F:240D 0100007F:8326 01 00000000:00000000 00:00000000 00000000  1000        0 73 1\n"
+      "   3: 0100007F:240E 00000000:0000 0A 0000");
+  CHECK(listeners == std::vector<TcpListener>{{8000, false, 71}, {9229, true, 72}});
 }
 
 TEST_CASE("a peer's status is not trusted") {
