@@ -1,13 +1,12 @@
 #pragma once
 
-// Text from outside may not be UTF-8; this writes such bytes as U+FFFD instead of throwing.
-
 #include <nlohmann/json.hpp>
 
 namespace stillalive {
 
 using Json = nlohmann::ordered_json;
 
+// Text from outside may not be UTF-8; this writes such bytes as U+FFFD instead of throwing.
 inline std::string write_json(const Json& value, int indent = -1) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }

@@ -7,7 +7,7 @@
 
 namespace stillalive {
 
-// A shared library loaded on first use and kept, so that a pod pays memory only for what its settings ask.
+// A shared library loaded on first use and kept, so that it takes memory only if a setting needs it.
 class Library {
  public:
   explicit Library(const char* file) : file_(file), handle_(::dlopen(file, RTLD_NOW)) {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-// Lines go through a bounded queue to a thread of their own, so a full or closed standard error stops nobody.
+// Lines go through a bounded queue to a thread of their own, so a full standard error blocks no caller.
 namespace stillalive::log {
 
 enum class Level { debug, info, warn, error };

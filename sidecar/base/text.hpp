@@ -38,7 +38,7 @@ bool has_control_character(std::string_view text);
 // Text from outside made safe for one line of a log or a terminal: ASCII, at most `limit` characters of it.
 std::string printable(std::string_view text, size_t limit = 200);
 
-// The candidate that `word` is probably a slip for.
+// The candidate that `word` is probably a misspelling of.
 std::optional<std::string> closest(std::string_view word, const std::vector<std::string>& candidates);
 
 // strerror, safe on any thread.

@@ -13,9 +13,9 @@ class Connection;
 
 struct Request {
   enum class Kind {
-    probe,       // as the kubelet makes it, for any scheme
-    canary,      // connect, half-close, and wait for the app to close: one turn of its loop, and no request
-    fetch,       // one GET; passes only if the whole answer came
+    probe,   // as the kubelet makes it, for any scheme
+    canary,  // connect, half-close and wait for the app to close, which takes its event loop but no handler
+    fetch,   // one GET; passes only if the whole answer came
     kept_alive,  // a fetch that leaves its connection open for the next
   };
   Kind kind{};

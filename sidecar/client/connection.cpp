@@ -16,9 +16,15 @@ constexpr asio::use_awaitable_t<asio::io_context::executor_type> awaited;
 
 [[noreturn]] void fail(Kind kind, std::string text) { throw Failure{kind, std::move(text)}; }
 
-// Only a reset is the app's doing. Any other error on an open connection says nothing of it.
+// Only a reset comes from the app. Any other error is the sidecar's own, and must not count against the app.
 [[noreturn]] void fail_with(int error) {
   fail(error == ECONNRESET || error == EPIPE ? Kind::dropped : Kind::unasked, lower(error_text(error)));
+}
+
+bool is_ip(const std::string& host) {
+  ErrorCode error;
+  asio::ip::make_address(host, error);
+  return !error;
 }
 
 }  // namespace
@@ -39,30 +45,27 @@ Task<> Connection::sleep(Duration span) {
   throw_if_cancelled();
 }
 
-Task<std::vector<Address>> Connection::resolve(const std::string& host) {
-  std::vector<Address> addresses;
-  if (host == "localhost") addresses = {*Address::parse("127.0.0.1"), *Address::parse("::1")};
-  if (const auto address = Address::parse(host)) addresses.push_back(*address);
-  if (!addresses.empty()) co_return addresses;
-
+Task<std::vector<std::string>> Connection::resolve(const std::string& host) {
+  std::vector<std::string> ips;
+  if (host == "localhost") ips = {"127.0.0.1", "::1"};
+  if (is_ip(host)) ips = {host};
+  if (!ips.empty()) co_return ips;
   const Network::Name& name = network_.look_up(host);
-
-  while (name.addresses.empty() && name.resolving && Clock::now() - name.asked_at < 2s) {
-    co_await sleep(10ms);
-  }
-  if (name.addresses.empty()) fail(Kind::unasked, "no address for " + host);
-  co_return name.addresses;
+  while (name.ips.empty() && name.resolving && Clock::now() - name.asked_at < 2s) co_await sleep(10ms);
+  if (name.ips.empty()) fail(Kind::unasked, "no address for " + host);
+  co_return name.ips;
 }
 
 // Returns 0, or the error.
-Task<int> Connection::connect(Address address) {
+Task<int> Connection::connect(Endpoint server) {
   close();
-  const int socket = ::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  const int socket = ::socket(server.protocol().family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
   if (socket < 0) co_return errno;
-  const auto attempt = [&] { return ::connect(socket, address.data(), address.size()) == 0 ? 0 : errno; };
+  const auto size = static_cast<socklen_t>(server.size());
+  const auto attempt = [&] { return ::connect(socket, server.data(), size) == 0 ? 0 : errno; };
   int error = attempt();
-  const uint16_t local_port = Address::local_to(socket).port();
-  claim_.emplace(network_.own_sockets, OwnSockets::Ports{local_port, address.port()});
+  const uint16_t local_port = local_port_of(socket);
+  claim_.emplace(network_.own_sockets, OwnSockets::Ports{local_port, server.port()});
   ErrorCode unassigned;
   socket_.assign(socket, unassigned);
   if (unassigned) {
@@ -70,7 +73,7 @@ Task<int> Connection::connect(Address address) {
     co_return unassigned.value();
   }
   // With no listener, a socket that is given the app's port as its own connects to itself.
-  if (local_port == address.port()) co_return ECONNREFUSED;
+  if (local_port == server.port()) co_return ECONNREFUSED;
   // Within the pod the handshake is over by now, unless a full accept queue dropped the SYN. The kernel would
   // back off for up to a minute, long after the app had recovered, so after a second this try is given up.
   if (error == EINPROGRESS) error = attempt();  // asked again, connect() says how the first try stands
@@ -84,12 +87,13 @@ Task<int> Connection::connect(Address address) {
 
 Task<> Connection::open(const Url& url) {
   throw_if_cancelled();
-  const std::vector<Address> addresses = co_await resolve(url.server.host);
+  const std::vector<std::string> ips = co_await resolve(url.server.host);
   int error = 0;
   bool refused = false;
-  for (const Address& address : addresses) {
+  for (const std::string& ip : ips) {
+    const Endpoint server(asio::ip::make_address(ip), url.server.port);
     do {
-      error = co_await connect(address.with_port(url.server.port));
+      error = co_await connect(server);
     } while (error == ETIMEDOUT);
     refused = refused || error == ECONNREFUSED;
     if (error == 0) break;
@@ -116,8 +120,7 @@ Task<> Connection::start_tls(const std::string& host) {
   constexpr std::string_view protocols = "\x02h2\x08http/1.1";
   ssl.SSL_set_alpn_protos(tls_, reinterpret_cast<const uint8_t*>(protocols.data()), protocols.size());
   std::string name = host;
-  if (!Address::parse(host))
-    ssl.SSL_ctrl(tls_, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, name.data());
+  if (!is_ip(host)) ssl.SSL_ctrl(tls_, SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, name.data());
   for (int result = 0; (result = ssl.SSL_connect(tls_)) != 1;) {
     const bool goes_on = co_await wait_for_tls(result);
     if (!goes_on) fail(Kind::dropped, "connection closed in the TLS handshake");
@@ -182,7 +185,7 @@ Task<std::string_view> Connection::read() {
   co_return std::string_view();
 }
 
-// Saying goodbye in TLS keeps the app's log quiet.
+// Servers log a TLS connection that ends without close_notify.
 void Connection::end_tls() {
   if (tls_ == nullptr) return;
   openssl().SSL_shutdown(tls_);

@@ -41,19 +41,19 @@ class Connection {
   Task<std::string_view> read();
   void half_close();
   void close();
-  // For good: the Task under way fails, and so does any later one.
+  // Closes it for good: the Task under way fails, and so does any later one.
   void cancel();
 
   bool is_open() const { return socket_.is_open(); }
   uint16_t local_port() const { return claim_ ? claim_->ports().local : 0; }
-  // Whether the server did, in the TLS handshake.
+  // Whether the server chose HTTP/2 in the TLS handshake.
   bool chose_http2() const;
 
   std::shared_ptr<Http2Session> http2;  // ends with the connection
 
  private:
-  Task<std::vector<Address>> resolve(const std::string& host);
-  Task<int> connect(Address address);
+  Task<std::vector<std::string>> resolve(const std::string& host);
+  Task<int> connect(Endpoint server);
   Task<> start_tls(const std::string& host);
   Task<> wait(Waitable::wait_type readiness);
   Task<> sleep(Duration span);

@@ -3,7 +3,7 @@
 #include "client/call.hpp"
 #include "client/connection.hpp"
 
-// What is said on a connection, for each protocol. Both throw Failure.
+// One request and its answer, for each protocol. Both throw Failure.
 namespace stillalive {
 
 Task<Outcome> ask_http(Connection& connection, const Request& request);

@@ -13,14 +13,15 @@ using Progress = ResponseParser::Progress;
 
 constexpr int most_redirects = 9;  // the kubelet fails on the tenth
 
-// What either version of HTTP makes of an answer.
+// An answer in HTTP/1 or HTTP/2.
 struct Reply {
   int status = 0;
   std::string location;
   bool is_whole = false, keeps_alive = false;
 };
 
-// The kubelet encodes these in a path, and strict servers refuse them bare. It leaves a query alone.
+// Percent-encodes what the kubelet does in a path, since strict servers reject it bare. A query stays as it
+// is.
 std::string encode_path(std::string_view target) {
   std::string encoded;
   const size_t end = std::min(target.find('?'), target.size());
@@ -109,7 +110,7 @@ std::optional<Url> redirect_of(const Url& url, const Reply& reply) {
     if (next.server.host != url.server.host) return std::nullopt;  // not followed, and so a success
     if (next.scheme == Scheme::http || next.scheme == Scheme::https) return next;
   } catch (const InputError&) {
-    // Such as an app's own scheme, which names another host as far as the kubelet can tell.
+    // The kubelet takes a location such as myapp://login for another host, and so for a success.
     if (reply.location.find(url.server.host) == std::string::npos) return std::nullopt;
   }
   throw Failure{Kind::fail, "a redirect that cannot be followed"};

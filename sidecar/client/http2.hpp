@@ -23,7 +23,7 @@ struct Http2Answer {
 
 // One request on an open connection, which can then take another. Throws Failure.
 Task<Http2Answer> ask_http2(Connection& connection, Http2Request& request);
-// Says that no more will come. A server logs a connection that ends without a word.
+// Sends GOAWAY, since servers log a connection that ends without it.
 Task<> leave_http2(Connection& connection);
 
 // Throws InputError.

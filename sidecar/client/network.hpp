@@ -12,13 +12,15 @@ namespace stillalive {
 class Network {
  public:
   struct Name {
-    std::vector<Address> addresses;  // the last that DNS gave
-    bool confirmed = false;          // by the last look-up that ended
+    std::vector<std::string> ips;  // the last that DNS gave
+    std::vector<Address> addresses;
+    bool confirmed = false;  // by the last look-up that ended
     bool resolving = false;
     Time asked_at;
   };
 
-  // What is known of a name now. If that is old, a look-up starts in the background: at most one a name.
+  // The cached addresses of a name. If they are old, a look-up starts in the background, unless one is
+  // running.
   const Name& look_up(const std::string& host);
 
   OwnSockets own_sockets;

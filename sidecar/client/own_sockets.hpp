@@ -1,5 +1,7 @@
 #pragma once
 
+#include <netinet/in.h>
+
 #include <algorithm>
 #include <bitset>
 #include <cstdint>
@@ -8,6 +10,13 @@
 #include <vector>
 
 namespace stillalive {
+
+inline uint16_t local_port_of(int socket) {
+  sockaddr_in address{};  // an IPv6 address is cut short, but has its port in the same place
+  socklen_t size = sizeof(address);
+  ::getsockname(socket, reinterpret_cast<sockaddr*>(&address), &size);
+  return ntohs(address.sin_port);
+}
 
 // The sidecar's own connections, which are no evidence about the app. Used from any thread.
 class OwnSockets {
@@ -36,7 +45,7 @@ class OwnSockets {
     std::vector<Ports> all_;
   };
 
-  // Counts one connection in for as long as it lives.
+  // Marks one connection as the sidecar's own, until some time after the Claim is destroyed.
   class Claim {
    public:
     Claim(OwnSockets& owner, Ports ports) : owner_(owner), ports_(ports) {

@@ -11,8 +11,8 @@ namespace stillalive::manifest {
 // this pod.
 Value component_entry(const Workload& workload);
 
-// Whether the component took a liveness probe for the readiness route although it asked another. A patch
-// cannot compare the two. Throws Refusal.
+// Whether the component took a liveness probe for the readiness route although it asked another. Kustomize
+// cannot compare the two probes. Throws Refusal.
 bool component_lost_liveness_route(const Workload& workload);
 
 }  // namespace stillalive::manifest

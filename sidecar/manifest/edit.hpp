@@ -15,8 +15,8 @@ struct Edit {
 
   size_t begin;
   size_t end;
-  std::shared_ptr<const std::string>
-      text;  // most of a file's edits write the same, and it can outweigh the file
+  // Shared, because most edits of a file write the same text, and copies could outweigh the file.
+  std::shared_ptr<const std::string> text;
 };
 
 // Edits are in order, and do not overlap.

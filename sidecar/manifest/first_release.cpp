@@ -10,8 +10,8 @@ namespace {
 
 constexpr int64_t failures = 4, grace_period = 2, hung_after = 30;
 
-// An app whose own liveness route fails while it boots is dead after hung_after, so the rest of the time that
-// it had must be waited out.
+// Release 0.1.0 calls an app dead once its liveness route has failed for hung_after, even while it boots. If
+// the author's probe allowed longer, the difference is added to the probe's initial delay.
 int64_t further_delay(const Probes& own) {
   if (own.startup || !own.liveness || own.liveness->handler == Handler::tcp) return 0;
   if (!own.has_readiness_route() || own.liveness->same_route(*own.readiness)) return 0;

@@ -1,7 +1,7 @@
 #pragma once
 
-// What release 0.1.0 wrote. A manifest that it injected goes on by its rules, since its image refuses later
-// flags.
+// What release 0.1.0 wrote. A manifest that it injected is updated by the same rules, since its image rejects
+// newer flags.
 
 #include "manifest/container.hpp"
 #include "manifest/probe.hpp"

@@ -1,5 +1,6 @@
 #include "manifest/lint.hpp"
 
+#include <array>
 #include <utility>
 
 #include "base/error.hpp"
@@ -19,7 +20,7 @@ constexpr auto rule_names = std::to_array<std::string_view>(
     {"shared-route", "short-timeout", "liveness-before-readiness", "tcp-liveness", "no-startup-allowance",
      "unknown-port", "invalid-probe", "miswired", "unknown-rule", "no-give-up-after"});
 
-// A probe that tolerates failure for this long leaves room to start without saying so.
+// A liveness probe that tolerates failure for this long needs no startup probe.
 constexpr int64_t ample_seconds = 120;
 
 // The containers whose liveness probe inject would take over. Only inject knows all that it leaves alone.
@@ -43,8 +44,8 @@ std::set<std::string> injectable(const yaml::Source& source, const Workload& wor
   return names;
 }
 
-// A window can be counted in periods, or from the first failure to the last. Call it shorter only if both
-// agree.
+// The time that a probe tolerates failure can be counted in periods, or from the first failure to the last.
+// One probe acts sooner than another only if it does by both counts.
 bool acts_sooner(const Probe& one, const Probe& other) {
   const auto first_to_last = [](const Probe& probe) {
     return std::max(probe.period, probe.timeout) * (probe.failures - 1) + probe.timeout;

@@ -4,7 +4,7 @@
 
 namespace stillalive::manifest {
 
-// A List takes some 50 times its size when it is held whole, so one of more bytes than this is not.
+// A List of more bytes than this is read item by item. Held whole, it would take some 50 times its size.
 constexpr size_t long_list = 256 << 10;
 
 // JSON has no `---`, so a lone object that gains a Service goes into a List that begins like this.

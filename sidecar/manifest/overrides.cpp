@@ -16,7 +16,7 @@ void require(bool holds, std::string_view problem) {
   if (!holds) throw InputError(fmt::format("--set: {}", problem));
 }
 
-// Reads it as a config file of one line, to get the same errors.
+// Reads KEY=VALUE as a config file of one line, so that both give the same errors.
 void add_assignment(GivenSettings& all, std::string_view assignment) {
   require(assignment.find('=') != assignment.npos, "write KEY=VALUE, such as liveness.hung_after=1m");
   GivenSettings given;

@@ -16,7 +16,7 @@ struct Child {
   const Node* node;
   size_t begin;  // of its key, its dash, or else itself
   bool stays = false;
-  const Value* intended = nullptr;      // if it stays and still counts
+  const Value* intended = nullptr;      // what it must mean; null if it goes, or a later key overrides it
   std::vector<const Value*> followers;  // new children to write after it
 };
 
@@ -324,8 +324,9 @@ class Patcher {
   std::string_view text_;
   Layout layout_;
   Edits edits_;
-  std::map<size_t, uint64_t> anchors_;  // those that survive so far, by offset, and what they will mean
-  size_t intact_before_ = 0;            // nothing in a List changes before its items
+  std::map<size_t, uint64_t>
+      anchors_;               // by offset, each anchor that stays, and the fingerprint of its new value
+  size_t intact_before_ = 0;  // anchors before this offset are unchanged: all that precedes a List's items
 };
 
 }  // namespace

@@ -21,7 +21,7 @@
 namespace stillalive::manifest {
 namespace {
 
-// Once begun, it puts off every signal that can be put off, until it is destroyed.
+// After begin(), signals are blocked until this is destroyed.
 class SignalHold {
  public:
   SignalHold() { ::sigprocmask(SIG_BLOCK, nullptr, &before_); }
@@ -65,7 +65,7 @@ class Draft {
     // Only root may give a file away.
     require(::fchown(draft, status.st_uid, status.st_gid) == 0 || errno == EPERM || errno == EINVAL);
     require(::fchmod(draft, status.st_mode & 07777) == 0 && ::fsync(draft) == 0);
-    // Only a descriptor holds a draft with no name, and the next file needs one too.
+    // A draft with no name must stay open. When descriptors run short, name it, so that it can be closed.
     if (draft + 8 > ::sysconf(_SC_OPEN_MAX)) close();
   }
 

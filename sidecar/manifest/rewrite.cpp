@@ -13,7 +13,7 @@
 namespace stillalive::manifest {
 namespace {
 
-// A long List, while its items pass.
+// The long List whose items are being read.
 struct OpenList {
   OpenList(std::string_view text, const Layout& layout) : patcher(text, layout) {}
 
@@ -104,7 +104,7 @@ class Rewriter {
     }
   }
 
-  // Those of the present document.
+  // Removes and returns the edits of the present document.
   Edits take_back_edits() {
     const auto first = result_.edits.begin() + static_cast<ptrdiff_t>(earlier_edits_);
     Edits taken(std::make_move_iterator(first), std::make_move_iterator(result_.edits.end()));
@@ -188,7 +188,7 @@ class Rewriter {
     return edits;
   }
 
-  // With the `---` above it, unless a comment lies between them.
+  // The `---` above it goes too, unless a comment lies between them.
   void remove_document(const yaml::Node& root) {
     size_t begin = root.begin;
     const size_t above = previous_break(text_, begin);

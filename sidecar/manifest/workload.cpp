@@ -29,8 +29,8 @@ const WorkloadKind* find_kind(std::string_view name) {
   return found == workload_kinds.end() ? nullptr : found;
 }
 
-// A template whose actions all lie inside text is valid YAML, but no name or image holds braces.
-void refuse_template(const yaml::Source& source, const yaml::Node* node) {
+// A Helm template can be valid YAML, if every {{ lies inside a string. No real name or image holds one.
+void reject_template(const yaml::Source& source, const yaml::Node* node) {
   if (node && node->text.find("{{") != std::string::npos)
     yaml::fail(source, *node, yaml::unrendered_template);
 }
@@ -63,7 +63,7 @@ bool is_of_interest(const yaml::Source& source, const yaml::Node& root) {
   if (root.kind == Kind::scalar) {
     yaml::fail(source, root, "text, not a manifest; give objects with apiVersion and kind");
   }
-  refuse_template(source, &root["metadata"]["name"]);
+  reject_template(source, &root["metadata"]["name"]);
   const std::string& kind = root["kind"].text;
   return find_kind(kind) || kind.ends_with("List") || kind == "Service";
 }
@@ -86,7 +86,7 @@ std::optional<Workload> as_workload(const yaml::Source& source, Value& object) {
                "containers is not a list of containers; begin each with \"- name:\"");
   }
   for (const Value& container : containers.children) {
-    for (const auto* key : {"name", "image"}) refuse_template(source, container[key].origin);
+    for (const auto* key : {"name", "image"}) reject_template(source, container[key].origin);
   }
   return Workload{object, *pod};
 }

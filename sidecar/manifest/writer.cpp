@@ -9,7 +9,7 @@ namespace stillalive::manifest {
 namespace {
 
 // Characters that YAML would fold, drop or refuse if they stood for themselves.
-bool needs_escape(char32_t code) {
+bool needs_escape(uint32_t code) {
   return code < ' ' || !yaml::is_yaml_character(code) || code == 0x85 || code == 0x2028 || code == 0x2029 ||
          code == 0xFEFF;
 }
@@ -27,16 +27,17 @@ std::string write_text(std::string_view text, const Layout& layout, bool in_flow
   if (!layout.json && layout.quote == 0 && !needs_quotes(text, in_flow)) return std::string(text);
   std::string escaped;
   bool fits_single_quotes = !layout.json;
-  for (auto rest = text; !rest.empty();) {
-    const char32_t code = yaml::take_utf8(rest).value_or(U'\uFFFD');
+  for (const auto* next = text.begin(); next != text.end();) {
+    uint32_t code = yaml::Utf8::decode(next, text.end());
+    if (!yaml::is_valid_codepoint(code)) code = 0xFFFD;
     fits_single_quotes &= code != '\'' && !needs_escape(code);
     if (code == '\n') {
       escaped += "\\n";
     } else if (needs_escape(code)) {
-      escaped += fmt::format("\\u{:04x}", static_cast<uint32_t>(code));
+      escaped += fmt::format("\\u{:04x}", code);
     } else {
       if (code == '"' || code == '\\') escaped += '\\';
-      yaml::append_utf8(escaped, code);
+      yaml::Utf8::encode(code, std::back_inserter(escaped));
     }
   }
   const bool single = fits_single_quotes && (layout.quote == '\'' || escaped != text);
@@ -47,13 +48,13 @@ std::string write_key(const Value& child, const Layout& layout) {
   return write_text(child.key, {.json = layout.json}, true) + ":";
 }
 
-void refuse_tag(const Value& value) {
+void reject_tag(const Value& value) {
   if (value.origin && value.origin->tagged)
     throw Refusal{value.line, "a value with a YAML tag would have to be copied"};
 }
 
 std::string write_inline(const Value& value, const Layout& layout, const std::string* indent, bool in_flow) {
-  refuse_tag(value);
+  reject_tag(value);
   if (!value) return "null";
   if (value.kind == Kind::scalar) return value.literal ? value.text : write_text(value.text, layout, in_flow);
   const bool keyed = value.kind == Kind::map;
@@ -69,7 +70,7 @@ std::string write_inline(const Value& value, const Layout& layout, const std::st
   return text + (keyed ? "}" : "]");
 }
 
-// How far a block collection stands in from its key.
+// The indentation of a block collection, relative to its key.
 std::optional<std::string> indent_of(const yaml::Entry& entry, Kind kind) {
   const yaml::Node& value = *entry.value;
   if (entry.merged || value.kind != kind || value.style != yaml::Style::block || value.alias_of ||
@@ -117,7 +118,7 @@ std::string write_flow_child(const Value& child, bool keyed, const Layout& layou
 
 std::string write_block_value(const Value& value, bool keyed, const Layout& layout,
                               const std::string& indent) {
-  refuse_tag(value);
+  reject_tag(value);
   if (!value && keyed) return "";
   if (value.children.empty()) return " " + write_inline(value, layout, nullptr, false);
   const bool is_map = value.kind == Kind::map;

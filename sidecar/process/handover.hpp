@@ -10,7 +10,7 @@
 
 namespace stillalive {
 
-// A value that survives its writer's being killed at any instruction.
+// A value that stays whole if its writer is killed midway: a write goes to a spare copy, then switches to it.
 template <class Value>
 class Kept {
   static_assert(std::is_trivially_copyable_v<Value>);
@@ -28,8 +28,7 @@ class Kept {
   std::array<Value, 2> copies_;
 };
 
-// Memory shared by the keeper and each worker in turn. It is how a new worker goes on where the last one
-// died.
+// Memory shared by the keeper and its workers, so that a new worker goes on where the last one died.
 struct Handover {
   struct Memory {
     LivenessMemory liveness;
@@ -40,10 +39,11 @@ struct Handover {
     std::array<char, largest_config> bytes;
   };
 
+  // Each thread counts the turns of its event loop, which shows the keeper that it runs.
   std::atomic<uint64_t> serving_turns = 0, watching_turns = 0;
   std::atomic<int> serving_thread = 0;
 
-  // Written by the keeper between workers. It does not log, because logging can block.
+  // Written by the keeper for the next worker to log. The keeper itself never logs, because that can block.
   uint64_t restarts = 0;
   int last_wait_status = 0;
   bool last_was_wedged = false;

@@ -20,8 +20,8 @@
 namespace stillalive {
 namespace {
 
-// Only the time that the keeper slept is counted, so a sidecar that was frozen whole does not blame its
-// worker.
+// These limits count only time that the keeper spent in its own waits. So if the whole container is frozen,
+// the worker is not taken for wedged when it thaws.
 constexpr Duration between_looks = 500ms;        // waking up is most of what an idle sidecar costs
 constexpr Duration between_close_looks = 100ms;  // while a caller waits
 constexpr Duration longest_unserved = 200ms;     // the next worker still answers within the kubelet's second
@@ -31,8 +31,8 @@ constexpr Duration time_to_stop = 3s;
 
 bool catch_up(uint64_t& seen, uint64_t now) { return std::exchange(seen, now) != now; }
 
-// Reading the settings touched code, in libpq too, that the keeper never runs again. What it does run comes
-// back from the page cache.
+// Unmaps code that the keeper ran only to read the settings, which is a fifth of the sidecar's memory.
+// Whatever it runs again comes back from the page cache.
 void release_code_pages() {
   const auto release = [](dl_phdr_info* object, size_t, void*) {
     for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
@@ -117,8 +117,8 @@ class Keeper {
            (stopping_ && (stopping_for_ += slept) >= time_to_stop);
   }
 
-  // A worker that only lacks a CPU would be no faster for being replaced. One that spins looks the same, and
-  // so is replaced later.
+  // A thread that is runnable may only be short of CPU, and a new worker would be no faster. It may also be
+  // spinning, so it is still replaced, but only after longest_starved.
   bool is_overdue(Duration excess, pid_t thread) const {
     if (excess < 0s) return false;
     const auto line = read_start(fmt::format("/proc/{}/task/{}/stat", worker_, thread), 1024);

@@ -35,7 +35,7 @@ Recorder::Recorder(const std::string& path) : file_(open_to_append(path, O_WRONL
     throw InputError(fmt::format("--record: cannot write {}: {}", printable(path), cause));
   }
   path_ = real.data();
-  file_ = Descriptor();  // the keeper would hold on to a part that a worker has removed
+  file_ = Descriptor();  // left open in the keeper, it would take up disk space after a worker removed it
 }
 
 void Recorder::begin(std::string head) {
@@ -50,7 +50,7 @@ bool Recorder::can_go_on() {
   struct stat file{};
   ::fstat(file_.get(), &file);
   size_ = static_cast<size_t>(file.st_size);
-  // The lines' times count from the node's boot.
+  // Times in the file count from the node's boot, so a file from before a reboot cannot be continued.
   const bool is_of_this_boot =
       std::chrono::seconds(std::time(nullptr) - file.st_mtime) < Clock::now().time_since_epoch();
   char last = 0;
@@ -83,7 +83,7 @@ void Recorder::write(std::string_view line) {
   }
   const std::string cause = error_text(written < 0 ? errno : ENOSPC);
   if (!std::exchange(has_warned_, true)) log::warn(fmt::format("--record: steps are being lost: {}", cause));
-  // Half a line would spoil the part. On a full volume, the older part makes way for the latest evidence.
+  // Cut off the half-written line, which would spoil a replay. Then free space by dropping the oldest lines.
   if (is_stream_ || ::ftruncate(file_.get(), static_cast<off_t>(size_)) != 0) return;
   if (::unlink((path_ + ".1").c_str()) != 0 && size_ > head_.size()) size_ = 0;
 }

@@ -13,7 +13,7 @@ class Recorder {
  public:
   static constexpr size_t largest_part = size_t{2} << 20;
 
-  // Throws InputError if the file cannot be written. Nothing in it is lost yet.
+  // Throws InputError if the file cannot be written. What the file holds stays until begin().
   explicit Recorder(const std::string& path);
 
   // Goes on with what an earlier worker or container wrote under the same head, or else starts a new part.

@@ -46,7 +46,7 @@ std::string Reloader::fingerprint() const {
 bool Reloader::reload_if_changed(Time now) {
   if (now < next_look_) return false;
   next_look_ = now + 1s;
-  // The same twice running, so that a file caught half written is not taken.
+  // A change must be seen twice in a row, so that a half-written file is not loaded.
   const std::string before = std::exchange(seen_, fingerprint());
   return seen_ != loaded_ && seen_ == before && reload();
 }
@@ -55,7 +55,8 @@ void Reloader::adopt(const Sources& sources) {
   Settings settings = load_settings_to_run(sources);
   const std::string& url_file = settings.database_url_file;
   if (!settings.database && settings_->database && !url_file.empty() && !is_rereadable(url_file))
-    throw InputError(settings.database_problem);  // a pipe that is empty now has not changed its mind
+    throw InputError(
+        settings.database_problem);  // a pipe is empty when read again; keep the URL that it gave
   load_libraries(settings);
   if (settings.listen != settings_->listen) {
     log::warn(fmt::format("listen stays {} until the sidecar is restarted", settings_->listen.text()));

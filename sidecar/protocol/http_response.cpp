@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 
 // llhttp refuses heads that the kubelet takes: bare line feeds, a repeated Content-Length, odd header names.
-// So the head is read here, and llhttp, given a clean summary of it, takes the body apart.
+// So the head is read here, and llhttp gets a clean head in its place and parses the body.
 namespace stillalive {
 
 using Progress = ResponseParser::Progress;

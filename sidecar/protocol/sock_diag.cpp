@@ -26,7 +26,7 @@ enum TcpState {
 
 constexpr int keepalive_timer = 2;
 
-// A short source leaves the rest zero.
+// If there are too few bytes, the rest of the struct is zero.
 template <class Struct>
 Struct copy_of(std::string_view bytes) {
   Struct value{};
@@ -67,7 +67,7 @@ Host read_host(uint8_t family, const uint32_t (&words)[4]) {
 Socket describe_connection(const inet_diag_msg& message, const tcp_info& info) {
   using std::chrono::milliseconds;
   const int state = message.idiag_state;
-  // A FIN counts as a byte. Whether a closed socket got one is not reported, so take it that it did.
+  // A FIN counts as a byte. The kernel does not say whether a closed socket got one; assume that it did.
   const uint32_t fin =
       state == close_wait || state == last_ack || state == closing || state == closed ? 1 : 0;
   const uint64_t received = info.tcpi_bytes_received - std::min<uint64_t>(fin, info.tcpi_bytes_received);

@@ -17,8 +17,8 @@ struct KernelSocket {
   bool unaccepted = false;
   bool within_pod = false;                     // both ends
   uint32_t queue_length = 0, queue_limit = 0;  // of a listener
-  // Of a Unix socket, whose id is its inode and whose local_host stands for its name: the inode at its other
-  // end, or those in a listener's queue.
+  // Unix sockets only: the inode at the other end, or for a listener the inodes in its queue. A Unix socket's
+  // id is its inode, and its local_host is a hash of its name.
   std::vector<uint64_t> callers;
 };
 

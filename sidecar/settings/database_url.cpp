@@ -29,8 +29,8 @@ constexpr auto key_synonyms = std::to_array<Synonyms>({
     {"target_session_attrs", "targetservertype targetsessionattributes"},
 });
 
+// The weakest first.
 constexpr auto tls_modes = std::to_array<Synonyms>({
-    // the weakest first
     {"", "false 0 acceptinvalidcerts"},
     {"disable", ""},
     {"allow", ""},
@@ -117,7 +117,8 @@ class Translation {
   void add(const std::string& written, std::string value) {
     const std::string word = squeeze(written);
     const auto* synonyms = find_synonyms(key_synonyms, word);
-    const auto known = std::ranges::find(libpq_keys_, word, squeeze);
+    const auto known =
+        synonyms != nullptr ? libpq_keys_.end() : std::ranges::find(libpq_keys_, word, squeeze);
     is_prisma_ = is_prisma_ || is_among(word, "schema connectionlimit pooltimeout sslaccept sslidentity");
     if (synonyms == nullptr && known == libpq_keys_.end()) return leave_out(word, value);
 
@@ -142,7 +143,7 @@ class Translation {
 
   static void leave_out(const std::string& word, const std::string& value) {
     if (is_among(word, keys_of_other_databases)) throw another_database();
-    // The tail of a password with an unencoded slash and question mark.
+    // An @ here is probably the end of a password in which / and ? were not encoded.
     if ((word + value).find('@') != std::string::npos) throw malformed_database_url();
     if (is_among(word, safe_to_leave_out) || lower(value) == "false") return;
     if (std::ranges::any_of(signs_of_security, [&](auto sign) { return word.find(sign) != word.npos; })) {
@@ -206,7 +207,7 @@ uint16_t port_of(const LibpqOptions& host) {
   return *port;
 }
 
-// A value may be shown if it is plain, and stands in the text where no password can.
+// A value is shown only if it has no unusual characters and occurs in `open`: the URL without its password.
 void mask(const LibpqOptions& options, const std::string& open, DatabaseUrl& url) {
   url.is_quotable = true;
   for (const auto& [key, value] : options) {

@@ -14,7 +14,7 @@ struct DatabaseUrl {
   // A password written without its quotes can spill into any other value. These say what may be shown.
   std::string masked;
   std::vector<uint16_t> safe_ports;
-  bool is_quotable = false;  // libpq's errors, which repeat values
+  bool is_quotable = false;  // whether libpq's errors may be shown, since they repeat values
 
   std::string caveat;  // how the check may be less strict than the app's driver
 

@@ -85,7 +85,7 @@ class Checker {
  public:
   Checker(const GivenSettings& given, const std::string& file) : given_(given), file_(file) {}
 
-  // Blames the first of `keys` that the user wrote.
+  // The error is placed at the first of `keys` that the user wrote.
   void require(bool holds, std::initializer_list<std::string_view> keys, const std::string& problem) const {
     if (holds) return;
     for (const auto key : keys) {
@@ -176,7 +176,7 @@ void load_database(const Sources& sources, const GivenSettings& given, const Che
       settings.database_problem = error.what();
     }
   } else if (!has_url && needs_database(settings)) {
-    // An empty Secret is no mistake in the settings.
+    // An empty Secret turns the check off; it must not keep the pod from starting.
     const auto empty = given.find(url.key);
     if (empty != given.end() || sources.variables.contains(url.variable())) {
       settings.database_problem = fmt::format("{}: database.url is empty; write a connection string",

@@ -11,7 +11,7 @@ namespace stillalive {
 
 constexpr size_t largest_config = 65536;
 
-// Everything that the user gave, unread. A reload replaces `file_text` and loads again.
+// Everything that the user gave, not yet parsed. A reload replaces `file_text` and loads again.
 struct Sources {
   std::string file_name;
   std::string file_text;

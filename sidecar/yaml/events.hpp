@@ -11,9 +11,9 @@ namespace stillalive::yaml {
 // libyaml's events, with places in bytes and errors that a person can act on.
 class Events {
  public:
-  explicit Events(const Source& source);
-  // With these, every offset is 0 and an error has no place.
-  Events(const Source& nothing, Pieces pieces);
+  // `pieces` is the text of `source` in one piece. If that text is empty they may be any, and every offset is
+  // 0.
+  Events(const Source& source, Pieces pieces);
   Events(const Events&) = delete;
   Events& operator=(const Events&) = delete;
   ~Events();
@@ -22,17 +22,16 @@ class Events {
   void advance();
   const yaml_event_t& current() const { return event_; }
 
-  // Takes time in proportion to the distance from the mark last asked for.
+  // libyaml counts characters; this gives bytes. It walks from the mark last asked for, so ask in order.
   uint32_t offset(const yaml_mark_t& mark);
 
   // Throws InputError if a template's `{{` lies on the lines from one offset to the other.
-  void refuse_template(size_t from, size_t to) const;
+  void reject_template(size_t from, size_t to) const;
 
  private:
-  void adapt_json();
-  void append_adapted(std::string_view json);
+  std::string_view adapt_json(std::string_view piece);
   size_t take(std::span<unsigned char> buffer);
-  void refuse(std::string_view part, size_t from, size_t to, std::string_view message) const;
+  void reject(std::string_view part, size_t from, size_t to, std::string_view message) const;
   [[noreturn]] void explain_error();
 
   const Source& source_;
@@ -41,12 +40,12 @@ class Events {
   bool json_;
   std::string adapted_;            // what libyaml reads instead, if it cannot read the text itself
   std::vector<size_t> shortened_;  // where in adapted_ each escape that lost two bytes ends
-  std::string_view input_;
+  std::string_view input_;         // the text in which libyaml counts its marks
   yaml_parser_t parser_{};
   yaml_event_t event_{};
   yaml_mark_t previous_start_{}, previous_end_{};
   bool previous_quoted_ = false;
-  size_t characters_ = 0, bytes_ = 0;  // one place, counted both ways
+  size_t characters_ = 0, bytes_ = 0;  // the mark last asked for, in both units
 };
 
 }  // namespace stillalive::yaml

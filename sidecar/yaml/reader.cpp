@@ -23,7 +23,7 @@ struct Tree {
   size_t height = 1;
 };
 
-// The nodes of one item, or those of the rest of a document.
+// Owns nodes. Each item of a long List has an arena of its own, so that it can be freed once it is used.
 using Arena = std::shared_ptr<std::deque<Node>>;
 
 struct Anchor {
@@ -33,8 +33,8 @@ struct Anchor {
 
 class Reader {
  public:
-  Reader(const Source& source, Pieces pieces, Events& events, const Limits& limits, const UseItem& use_item)
-      : source_(source), unscanned_(pieces), events_(events), limits_(limits), use_item_(use_item) {}
+  Reader(const Source& source, Pieces pieces, const Limits& limits, const UseItem& use_item)
+      : source_(source), unscanned_(pieces), events_(source, pieces), limits_(limits), use_item_(use_item) {}
 
   void read(const UseRoot& use) {
     events_.advance();
@@ -126,7 +126,8 @@ class Reader {
     if (own.use_count() == 1) count_ = count;
   }
 
-  // Whether `*name` stands in the text more often than it has been read. A comment can only add to that.
+  // Whether `*name` may still come, by a plain count in the text. One in a comment only keeps an anchor
+  // longer.
   bool may_be_aliased(const std::string& name) {
     constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
     for (std::string_view rest : std::exchange(unscanned_, {})) {
@@ -194,7 +195,7 @@ class Reader {
     while (next_is_not(YAML_MAPPING_END_EVENT)) {
       const Node* key = read_child(node, tree, depth);
       if (key->kind == Kind::map || key->kind == Kind::sequence) {
-        events_.refuse_template(key->begin, key->begin);
+        events_.reject_template(key->begin, key->begin);
         fail(source_, *key, "a key must be text; quote a value that begins with { or [");
       }
       events_.advance();
@@ -233,7 +234,7 @@ class Reader {
 
   const Source& source_;
   Pieces unscanned_;  // the whole text, until aliases_left_ is first needed
-  Events& events_;
+  Events events_;
   const Limits& limits_;
   const UseItem& use_item_;
   Arena nodes_ = std::make_shared<std::deque<Node>>();  // of the present item or document
@@ -250,14 +251,11 @@ class Reader {
 
 void read(const Source& source, const Limits& limits, const UseRoot& use, const UseItem& use_item) {
   const std::string_view whole = source.text;
-  Events events(source);
-  Reader(source, {&whole, 1}, events, limits, use_item).read(use);
+  Reader(source, {&whole, 1}, limits, use_item).read(use);
 }
 
 void read(Pieces pieces, const Limits& limits, const UseRoot& use, const UseItem& use_item) {
-  const Source nothing;
-  Events events(nothing, pieces);
-  Reader(nothing, pieces, events, limits, use_item).read(use);
+  Reader(Source{}, pieces, limits, use_item).read(use);
 }
 
 std::string place(const Source& source, const Node& node) {

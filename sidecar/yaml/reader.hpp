@@ -10,12 +10,12 @@ namespace stillalive::yaml {
 struct Limits {
   size_t depth;      // of nesting, aliases followed
   size_t nodes;      // in one document, aliases followed
-  size_t expansion;  // that all the aliases of a file stand for: one for each node, and the bytes of its text
+  size_t expansion;  // bytes that all the aliases of a file stand for, counting one more for each node
 };
 
 // Called with each item of the sequence under a root's `items`, as soon as that item is read; `list` holds
-// those before it. If it returns true, the reader forgets the item: in `list`, one folded node then stands
-// for each run of such items, and they do not count against Limits::nodes.
+// those before it. If it returns true, the reader frees the item, which then does not count against
+// Limits::nodes. In `list`, one `folded` node takes the place of consecutive items that were freed.
 using UseItem = std::function<bool(const Node& list, const Node& item)>;
 using UseRoot = std::function<void(const Node& root)>;
 

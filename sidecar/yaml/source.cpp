@@ -1,7 +1,8 @@
 #include "yaml/source.hpp"
 
 #include <algorithm>
-#include <optional>
+#include <boost/endian/conversion.hpp>
+#include <boost/locale/encoding_utf.hpp>
 
 #include "base/error.hpp"
 #include "base/format.hpp"
@@ -11,21 +12,24 @@
 namespace stillalive::yaml {
 namespace {
 
+// From the file's byte order to the machine's, or back.
+void reorder(std::u16string& units, Encoding encoding) {
+  using boost::endian::order;
+  const order in_file = encoding == Encoding::utf16_big ? order::big : order::little;
+  for (char16_t& unit : units) unit = boost::endian::conditional_reverse(unit, in_file, order::native);
+}
+
 void decode_utf16(std::string_view bytes, Source& source) {
-  const size_t high = source.encoding == Encoding::utf16_big ? 0 : 1;
-  const auto take_unit = [&]() -> char32_t {
-    if (bytes.size() < 2) fail_at(source, source.text.size(), "UTF-16 cut short; save the file as UTF-8");
-    const auto unit =
-        static_cast<unsigned char>(bytes[high]) << 8 | static_cast<unsigned char>(bytes[1 - high]);
-    bytes.remove_prefix(2);
-    return static_cast<char32_t>(unit);
-  };
-  while (!bytes.empty()) {
-    std::optional<char32_t> code = take_unit();
-    if (is_surrogate(*code)) code = join_surrogates(*code, take_unit());
-    if (!code) fail_at(source, source.text.size(), "not valid UTF-16; save the file as UTF-8");
-    append_utf8(source.text, *code);
+  std::u16string units(bytes.size() / 2, 0);
+  bytes.copy(reinterpret_cast<char*>(units.data()), units.size() * 2);
+  reorder(units, source.encoding);
+  for (auto next = units.begin(); next != units.end();) {
+    const uint32_t code = Utf16::decode(next, units.end());
+    if (!is_valid_codepoint(code))
+      fail_at(source, source.text.size(), "not valid UTF-16; save the file as UTF-8");
+    Utf8::encode(code, std::back_inserter(source.text));
   }
+  if (bytes.size() % 2 != 0) fail_at(source, source.text.size(), "UTF-16 cut short; save the file as UTF-8");
 }
 
 }  // namespace
@@ -48,43 +52,27 @@ Source decode(std::string_view path, std::string bytes) {
     decode_utf16(std::string_view(bytes).substr(source.byte_order_mark ? 2 : 0), source);
   }
 
-  const auto is_ordinary = [](char byte) { return (byte >= ' ' && byte <= '~') || byte == '\n'; };
-  for (std::string_view rest = source.text;;) {
-    rest = {std::ranges::find_if_not(rest, is_ordinary), rest.end()};
-    if (rest.empty()) break;
-    const size_t offset = source.text.size() - rest.size();
-    const auto code = take_utf8(rest);
-    if (!code) fail_at(source, offset, "not valid UTF-8; save the file as UTF-8");
-    if (!is_yaml_character(*code)) fail_at(source, offset, "a control character; remove it");
+  for (auto next = source.text.cbegin(); next != source.text.cend();) {
+    const auto offset = static_cast<size_t>(next - source.text.cbegin());
+    const uint32_t code = Utf8::decode(next, source.text.cend());
+    if (!is_valid_codepoint(code)) fail_at(source, offset, "not valid UTF-8; save the file as UTF-8");
+    if (!is_yaml_character(code)) fail_at(source, offset, "a control character; remove it");
   }
   return source;
 }
 
-std::string encode(const Source& source) {
-  return encode(std::string(source.byte_order_mark ? utf8_mark : "") + source.text, source.encoding);
-}
-
 std::string encode(std::string_view text, Encoding encoding) {
   if (encoding == Encoding::utf8) return std::string(text);
-  std::string bytes;
-  const auto append_unit = [&](char32_t unit) {
-    const bool big = encoding == Encoding::utf16_big;
-    bytes += static_cast<char>(big ? unit >> 8 : unit);
-    bytes += static_cast<char>(big ? unit : unit >> 8);
-  };
-  for (std::string_view rest = text; !rest.empty();) {
-    const char32_t code = take_utf8(rest).value_or(U'\uFFFD');
-    if (code > 0xFFFF) append_unit(0xD800 + ((code - 0x10000) >> 10));
-    append_unit(code > 0xFFFF ? 0xDC00 + (code & 0x3FF) : code);
-  }
-  return bytes;
+  auto units = boost::locale::conv::utf_to_utf<char16_t>(text.begin(), text.end());
+  reorder(units, encoding);
+  return {reinterpret_cast<const char*>(units.data()), units.size() * 2};
 }
 
 std::string json_as_yaml(std::string_view json) {
   std::string text;
   while (!json.empty()) {
     if (const auto code = surrogate_escape(json)) {
-      append_utf8(text, *code);
+      Utf8::encode(*code, std::back_inserter(text));
       json.remove_prefix(12);
       continue;
     }
@@ -98,7 +86,7 @@ std::string json_as_yaml(std::string_view json) {
 void fail_at(const Source& source, size_t offset, std::string_view message) {
   const auto before = std::string_view(source.text).substr(0, offset);
   const auto line = before.substr(before.rfind('\n') + 1);
-  const auto column = std::ranges::count_if(line, [](char byte) { return !is_continuation(byte); });
+  const auto column = std::ranges::count_if(line, Utf8::is_lead);
   throw InputError(
       fmt::format("{}:{}:{}: {}", source.name, std::ranges::count(before, '\n') + 1, column + 1, message));
 }

@@ -16,15 +16,13 @@ struct Source {
   bool byte_order_mark = false;
 };
 
-// UTF-8 text that is never put together, because it may be large. No piece ends inside a scalar or a name.
+// A large UTF-8 text in parts, to save the memory of joining them. No piece ends inside a scalar or a name.
 using Pieces = std::span<const std::string_view>;
 
 // `path` only names the file; "-" is standard input. Throws InputError unless it is UTF-8 or UTF-16.
 Source decode(std::string_view path, std::string bytes);
 
-// The inverse of decode.
-std::string encode(const Source& source);
-// A piece of text, with no byte-order mark.
+// The inverse of decode, for a piece of text. It adds no byte-order mark.
 std::string encode(std::string_view text, Encoding encoding);
 
 // JSON without the escapes that readers of YAML, kubectl's among them, may refuse.

@@ -200,7 +200,8 @@ yaml::Source injected(yaml::Source source, const manifest::InjectOptions& option
 bool manifests(std::string_view input) {
   const auto source = attempt([&] { return yaml::decode("fuzz.yaml", std::string(input)); });
   if (!source) return false;
-  require(yaml::encode(*source) == input, "a file is written back in its own encoding");
+  require(yaml::encode((source->byte_order_mark ? "\uFEFF" : "") + source->text, source->encoding) == input,
+          "a file is written back in its own encoding");
   attempt([&] { return manifest::lint(*source); });
   attempt([&] { return injected(*source, {.remove = true}); });
   const size_t bits = input.size();

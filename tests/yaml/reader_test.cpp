@@ -59,7 +59,8 @@ TEST_CASE("a file as people save it reads like the clean one, and is written bac
                "\xFE\xFF\0a\0:\0 \0\xE9\xD8\x3D\xDE\xD2"s, "a\0:\0 \0\xE9\0\x3D\xD8\xD2\xDE"s,
                "\t{\n\t\"a\":\"\\u00e9\\ud83d\\uded2\"\n}\n\t\n"s);
   CHECK(meaning(bytes) == "(a=é🛒;)");
-  CHECK(yaml::encode(yaml::decode("f", bytes)) == bytes);
+  const auto source = yaml::decode("f", bytes);
+  CHECK(yaml::encode((source.byte_order_mark ? "\uFEFF" : "") + source.text, source.encoding) == bytes);
 }
 
 TEST_CASE("each document is read in turn, and a file with none gives none") {
@@ -116,6 +117,11 @@ TEST_CASE("an error gives the place and the cause, and none of the file's text")
       {"\xFF\xFE"
        "a\0\x3D\xD8"s,
        "f:1:2:", "UTF-16"},
+      {"\xFF\xFE"
+       "a\0b"s,
+       "f:1:2:", "cut short"},
+      {"a: \xC0\xAF hunter2\n", "f:1:4:", "UTF-8"},
+      {"a: \xED\xA0\x80 hunter2\n", "f:1:4:", "UTF-8"},
   }));
   CHECK_THAT(error_of(bytes), StartsWith(place) && Contains(cause) && !Contains("hunter2"));
 }
