@@ -23,7 +23,7 @@ sidecar_library(io sidecar_base Boost::headers)
 target_compile_definitions(sidecar_io PUBLIC BOOST_ASIO_SEPARATE_COMPILATION BOOST_ASIO_NO_DEPRECATED)
 sidecar_library(client sidecar_io sidecar_protocol)
 sidecar_library(observe sidecar_client sidecar_settings sidecar_report)
-# On its own, so that its pages lie together and are never loaded by a sidecar that takes no stacks.
+# Beast is slow to compile.
 set_source_files_properties(observe/inspector.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 sidecar_library(serve sidecar_io sidecar_protocol sidecar_report)
 include(serve/page.cmake)
@@ -40,4 +40,5 @@ target_compile_options(sidecar_verdict PRIVATE $<$<CONFIG:Debug>:-O1>)
 
 add_executable(stillalive main.cpp)
 target_link_libraries(stillalive PRIVATE sidecar_cli)
+target_link_options(stillalive PRIVATE $<$<CONFIG:Release>:LINKER:-T,${PROJECT_SOURCE_DIR}/scripts/cmake/beast.ld>)
 set_target_properties(stillalive PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -26,8 +26,11 @@ constexpr std::string_view close_inspector =
 
 // Asio's blocking reads have no time limit.
 struct TimedSocket : tcp::socket {
-  TimedSocket(boost::asio::io_context& context, uint16_t port, Time until)
-      : tcp::socket(context), deadline(until) {
+  TimedSocket(boost::asio::io_context& context, uint16_t port, OwnSockets& own, Time until)
+      : tcp::socket(context, tcp::endpoint(tcp::v4(), 0)),
+        ours(own, {local_endpoint().port(), port}),
+        nodes(own, {port, local_endpoint().port()}),
+        deadline(until) {
     connect({boost::asio::ip::address_v4::loopback(), port});
   }
 
@@ -43,6 +46,7 @@ struct TimedSocket : tcp::socket {
   // Beast calls this when the other end closes.
   friend void teardown(boost::beast::role_type, TimedSocket&, boost::system::error_code&) {}
 
+  OwnSockets::Claim ours, nodes;  // neither end is a sign of the app's life
   Time deadline;
 };
 
@@ -73,12 +77,12 @@ std::string await_message(WebSocket& socket, std::string_view start) {
 
 }  // namespace
 
-std::string read_node_stack(uint16_t port, Time deadline) {
+std::string read_node_stack(uint16_t port, OwnSockets& own, Time deadline) {
   boost::asio::io_context context;
-  WebSocket socket(context, port, deadline);
+  WebSocket socket(context, port, own, deadline);
   const auto send = [&](std::string_view message) { socket.write(boost::asio::buffer(message)); };
   socket.read_message_max(0);
-  socket.handshake("localhost", "/" + find_session({context, port, deadline}));
+  socket.handshake("localhost", "/" + find_session({context, port, own, deadline}));
   send(R"({"id":1,"method":"Debugger.enable"})");
   send(R"({"id":2,"method":"Debugger.pause"})");
   await_message(socket, R"({"method":"Debugger.paused")");

@@ -83,7 +83,7 @@ uint16_t open_inspector(int pid, Time deadline) {
 
 }  // namespace
 
-void take_stacks(const Settings& settings, Time deadline) {
+void take_stacks(const Settings& settings, OwnSockets& own, Time deadline) {
   const Trigger trigger = trigger_for(settings.stacks);
   auto processes = find_app(settings);
   if (processes.empty()) {
@@ -102,7 +102,7 @@ void take_stacks(const Settings& settings, Time deadline) {
     const Time until = Clock::now() + (deadline - Clock::now()) / std::ssize(processes);
     try {
       if (settings.stacks == Runtime::node) {
-        const std::string stack = read_node_stack(open_inspector(pid, until), until);
+        const std::string stack = read_node_stack(open_inspector(pid, until), own, until);
         for (std::string_view rest = stack; !rest.empty();)
           log::warn(fmt::format("stack of {}: {}", who, trim(take_until(rest, '\n'))));
       } else {

@@ -100,8 +100,9 @@ class Worker {
   }
 
   void start_taking_stacks() {
-    const auto take = [settings = reloader_.settings(), deadline = Clock::now() + PreStop::time_for_stacks] {
-      take_stacks(*settings, deadline);
+    const auto take = [this, settings = reloader_.settings(),
+                       deadline = Clock::now() + PreStop::time_for_stacks] {
+      take_stacks(*settings, network_.own_sockets, deadline);
     };
     const auto done = [this] {
       prestop_.is_taking = false;

@@ -13,7 +13,7 @@ import pytest
 
 from tests.harness import processes
 from tests.harness.ports import free_port
-from tests.harness.waiting import accepts_connections, wait_until
+from tests.harness.waiting import accepts_connections, holds_for, wait_until
 
 FOLDER = Path(__file__).parent / "apps/hanging"
 NODE = ["node", "app.mjs", "{port}"]
@@ -118,12 +118,15 @@ def test_the_explanation_ends_when_a_stopped_app_goes_on(start):
 @pytest.mark.sanitized
 @pytest.mark.parametrize(("path", "function"), [("/spin", "spinOnTheCart"), ("/hang", "waitForTheCart")])
 def test_nodes_stack_is_in_the_sidecars_log_and_its_inspector_is_closed_again(start, path, function):
-    app, sidecar = start(NODE, "node")
+    app, sidecar = start(
+        NODE, "node", settings={"liveness.give_up_after": "10m", "liveness.stuck_after": "3m"}
+    )
     before = listeners()
     app.hang(path)
     kill_as_the_kubelet(sidecar)
     sidecar.wait_for_log(rf"stack of node \(pid {app.process.pid}\): at {function} \(.*app\.mjs:\d+")
     wait_until(lambda: listeners() == before, "the inspector to close")
+    holds_for(2, lambda: not sidecar.live(), "the inspector's connections are no sign of life")
     assert app.runs()
 
 
