@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.cost import closings, contention, lag, report, servers, serving, throughput, watching
+from bench.cost import closings, contention, lag, replacement, report, servers, serving, throughput, watching
 from bench.cost.rig import LOAD_CORE, Rig
 from tests.harness.cgroup import MOST_SHARES, Cgroup
 from tests.harness.pod_network import Network
@@ -24,6 +24,7 @@ MEASURES = {
         watching.crowd,
         contention.latency,
         contention.requests,
+        replacement.replacement,
         throughput.throughput,
         lag.lag,
         serving.rate,  # Last: it leaves the kernel's socket table, which every dump walks, full for a minute.

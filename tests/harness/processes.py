@@ -6,6 +6,8 @@ import signal
 import subprocess
 from pathlib import Path
 
+from tests.harness.waiting import wait_until
+
 NOBODY = 65534
 
 
@@ -57,3 +59,12 @@ def end(process: subprocess.Popen[bytes], number: signal.Signals = signal.SIGTER
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGKILL)
     return process.wait()
+
+
+def thread_named(pid: int, name: str) -> Path:
+    """Its folder in /proc, once the thread has taken that name."""
+    tasks = Path(f"/proc/{pid}/task")
+    return wait_until(
+        lambda: [path.parent for path in tasks.glob("*/comm") if path.read_text().strip() == name],
+        f"a thread named {name}",
+    )[0]

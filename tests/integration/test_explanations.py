@@ -2,7 +2,7 @@
 
 import json
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 
@@ -18,10 +18,13 @@ DURATION = r"\d+(\.\d+)? (ms|s)"
 @pytest.mark.parametrize(("status", "state"), [(200, "healthy"), (500, "failing")])
 def test_nothing_is_logged_in_a_steady_state(app, start_sidecar, status, state):
     app.answer(http_reply(status))
-    sidecar = start_sidecar(app, {"readiness.budget": "1900ms"})
+    sidecar = start_sidecar(
+        app, {"readiness.budget": "30s", "liveness.hung_after": "1m", "liveness.stuck_after": "1m"}
+    )
     sidecar.wait_for_log(f" {state}: ")
     log = sidecar.log()
-    holds_for(1.5, lambda: sidecar.live() and sidecar.get("/readyz") and sidecar.log() == log, sidecar.log)
+    steady = (True, status == 200, log)
+    holds_for(1.5, lambda: (sidecar.live(), sidecar.ready(), sidecar.log()) == steady, sidecar.log)
 
 
 @pytest.mark.sanitized
@@ -37,7 +40,9 @@ def test_each_change_of_state_is_one_json_line(app, start_sidecar):
     changes = [line for line in lines if "state" in line]
     assert [line["state"] for line in changes] == [change["state"] for change in history]
     assert changes[-1]["reason"] == "hung"
-    assert all(datetime.fromisoformat(line["time"]) and line["level"] and line["message"] for line in lines)
+    for line in lines:
+        assert datetime.fromisoformat(line["time"]).tzinfo == UTC
+        assert line["level"] in ("info", "warn", "error") and line["message"]
 
 
 def test_a_busy_line_gives_the_budget_and_the_progress(app, sidecar):
@@ -74,7 +79,8 @@ def test_what_the_app_sends_cannot_forge_a_line_or_break_json(app, start_sidecar
     sidecar.stop()
     assert "\x1b" not in sidecar.log()
     for line in sidecar.log().splitlines():
-        assert datetime.fromisoformat(json.loads(line)["time"] if log_format == "json" else line.split()[0])
+        time = json.loads(line)["time"] if log_format == "json" else line.split()[0]
+        assert datetime.fromisoformat(time).tzinfo == UTC
 
 
 @pytest.mark.sanitized

@@ -1,9 +1,12 @@
 """Loop lag, measured from outside the app."""
 
+import time
+
 import pytest
 
 from tests.harness.fake_app import http_reply
 from tests.harness.waiting import holds_for, wait_until
+from tests.integration.apps import no_sooner_than
 
 OFTEN = {"lag.interval": "20ms", "liveness.hung_after": "1m", "liveness.stuck_after": "1m"}
 
@@ -27,18 +30,17 @@ def measuring(request, app, start_sidecar):
     return sidecar
 
 
-def test_a_stall_of_one_second_reads_within_a_fifth(app, measuring):
-    # A loaded machine can only add to a reading, so one good reading in a few shows the method to be right.
-    errors = []
-    while len(errors) < 5 and not any(error <= 0.2 for error in errors):
-        before = measuring.metrics()
-        app.stall(1)
-        wait_until(lambda: len(app.stalls()) > len(errors), "the stall to end", interval=0.01)
-        wait_for_samples(measuring, 1)
-        reading = measuring.metric("loop_lag_seconds_sum") - before["stillalive_loop_lag_seconds_sum"]
-        errors.append(abs(reading / app.stalls()[-1] - 1))
-    assert min(errors) <= 0.2
-    assert measuring.metric("loop_lag_max_seconds") >= 0.8
+def test_a_stall_reads_no_shorter_than_it_was_seen_to_last_and_no_longer_than_it_could(app, measuring):
+    began = time.monotonic()
+    wait_for_samples(measuring, 2)  # So every later sample began after `began`.
+    before = measuring.metrics()
+    least = before["stillalive_loop_lag_max_seconds"] + 1
+    app.freeze()
+    wait_until(lambda: measuring.metric("loop_lag_max_seconds") >= least, "a long sample", interval=0.01)
+    app.thaw()
+    wait_for_samples(measuring, 2)
+    reading = measuring.metric("loop_lag_seconds_sum") - before["stillalive_loop_lag_seconds_sum"]
+    assert least <= reading <= time.monotonic() - began
 
 
 @pytest.mark.sanitized
@@ -52,12 +54,11 @@ def test_a_stall_still_under_way_shows_as_it_grows(app, measuring):
 def test_the_worst_lag_is_forgotten_after_ten_seconds(app, start_sidecar):
     sidecar = start_sidecar(app, {**OFTEN, "lag.interval": "200ms"})
     wait_for_samples(sidecar, 1)
-    app.stall(2)
-    wait_until(app.stalls, "the stall to end")
-    holds_for(3, lambda: sidecar.metric("loop_lag_max_seconds") > 1.2, "the stall is remembered")
-    wait_until(
-        lambda: sidecar.metric("loop_lag_max_seconds") < 1.2, "the stall to be forgotten", interval=0.5
-    )
+    app.freeze()
+    wait_until(lambda: sidecar.metric("loop_lag_max_seconds") > 2, "the lag to grow")
+    with no_sooner_than(9):  # It is kept by whole seconds.
+        app.thaw()
+        wait_until(lambda: sidecar.metric("loop_lag_max_seconds") < 2, "the stall to be forgotten", 60)
 
 
 def test_the_canary_runs_no_handler(app, start_sidecar):

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.harness.fake_app import NO_ANSWER, FakeApp
+from tests.harness.kubelet import Prober, http_get
 from tests.harness.usage import Usage
 from tests.harness.waiting import wait_until
 from tests.integration.apps import FaultyApp, never_failing_livez
@@ -33,7 +34,8 @@ def end_checks_in_every_way(app, sidecar, count):
         )
     with app, never_failing_livez(sidecar):
         target = checks(sidecar) + count  # Only now, or checks refused during its start would fill the count.
-        wait_until(lambda: sidecar.get("/readyz") and checks(sidecar) >= target, "the checks", 600, 0.2)
+        with Prober(http_get(sidecar.port, "/readyz"), period=0.2):  # Some checks end with a probe waiting.
+            wait_until(lambda: checks(sidecar) >= target, "the checks", 600, 0.2)
         assert app.get("/seen").text.count("ending ") == 16
     sidecar.wait_for_state("starting")
     wait_until(lambda: sidecar.metric("app_checks_in_flight") == 0, "nothing in flight")
