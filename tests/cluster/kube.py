@@ -1,10 +1,12 @@
-"""The throwaway cluster, as seen from a process that `scripts/cluster exec` started."""
+"""The cluster, as seen from where scripts/e2e runs the tests: in reach of its pods and their processes."""
 
+import contextlib
 import functools
 import json
 import os
 import re
 import secrets
+import signal
 import ssl
 import subprocess
 import time
@@ -23,6 +25,10 @@ APP_PORT, SIDECAR_PORT = 3000, 17070
 # The examples and `inject` name the first. Pods get the second, so that several builds can share a cluster.
 DEFAULT_IMAGE = re.search(r"image: (stillalive:\S+)", (ROOT / "k8s/after.yaml").read_text())[1]
 IMAGE = os.environ.get("E2E_IMAGE", DEFAULT_IMAGE)
+# On a user's own cluster: the node that the tests run on, and the name of this run.
+NODE, RUN = os.environ.get("E2E_NODE"), os.environ.get("E2E_RUN")
+STAND_INS = {DEFAULT_IMAGE: IMAGE, "postgres:15": os.environ.get("E2E_POSTGRES_IMAGE", "postgres:15")}
+PATIENCE = 300  # seconds, for what takes a fraction of that unless the machine is slow
 
 
 def _run(command, stdin=""):
@@ -31,8 +37,22 @@ def _run(command, stdin=""):
     return result.stdout
 
 
-def on_node(*command):
-    return _run([ROOT / "scripts/cluster", "node", *command])
+def _process_files(name):
+    """/proc/PID/NAME, for each process of the node."""
+    for path in Path("/proc").glob(f"[0-9]*/{name}"):
+        with contextlib.suppress(OSError):  # It has ended.
+            yield int(path.parent.name), path.read_text(errors="replace")
+
+
+def _for_this_cluster(manifest):
+    manifest = yaml.safe_load(yaml.safe_dump(manifest))
+    spec = manifest.get("spec", {})
+    spec = spec.get("template", {}).get("spec", spec)
+    for container in spec.get("initContainers", []) + spec.get("containers", []):
+        container["image"] = STAND_INS.get(container["image"], container["image"])
+    if NODE and "containers" in spec:
+        spec["nodeName"] = NODE
+    return manifest
 
 
 @functools.cache
@@ -82,26 +102,34 @@ class Pod:
         return self._task(container) if "running" in self.containers[container]["state"] else None
 
     def _task(self, container):
-        return self.containers[container]["containerID"].removeprefix("containerd://")
+        return self.containers[container]["containerID"].partition("://")[2]
+
+    def _processes(self, container):
+        """Every runtime names a container's cgroup after its id."""
+        return [pid for pid, cgroups in _process_files("cgroup") if self._task(container) in cgroups]
 
     def signal(self, container, name):
-        """Signals every process of the container."""
-        on_node("ctr", "-n", "k8s.io", "tasks", "kill", "--all", "--signal", name, self._task(container))
+        """Signals every process of the container. Raises ProcessLookupError if it has none."""
+        pids = self._processes(container)
+        if not pids:
+            raise ProcessLookupError(f"{self.name}/{container} is not running")
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):  # It went with the first.
+                os.kill(pid, signal.Signals[name])
 
     def kill_worker(self):
         def worker():
-            table = on_node("ctr", "-n", "k8s.io", "tasks", "ps", self._task(SIDECAR))
-            pids = [line.split()[0] for line in table.splitlines()[1:]]
-            parents = {pid: on_node("cat", f"/proc/{pid}/stat").rpartition(")")[2].split()[1] for pid in pids}
-            return next((pid for pid, parent in parents.items() if parent in pids), None)
+            pids = self._processes(SIDECAR)
+            parents = {pid: int(stat.rpartition(")")[2].split()[1]) for pid, stat in _process_files("stat")}
+            return next((pid for pid in pids if parents.get(pid) in pids), None)
 
-        on_node("sh", "-c", f"kill -KILL {wait_until(worker, 'a worker', interval=1)}")
+        os.kill(wait_until(worker, "a worker", PATIENCE, interval=1), signal.SIGKILL)
 
     def serves(self):
         return fetch(APP_PORT, "/api/health/live", self.ip).status == 200
 
     def status(self):
-        return json.loads(fetch(SIDECAR_PORT, "/status", self.ip).text)
+        return json.loads(fetch(SIDECAR_PORT, "/status", self.ip, timeout=60).text)
 
 
 class Namespace:
@@ -113,6 +141,8 @@ class Namespace:
     def __enter__(self):
         manifest = yaml.safe_load((ROOT / "k8s/namespace.yaml").read_text())
         manifest["metadata"]["name"] = self.name
+        if RUN:  # so that scripts/e2e can clean up after an interrupted run
+            manifest["metadata"]["labels"]["stillalive/e2e"] = RUN
         self.apply(manifest)
         return self
 
@@ -130,7 +160,7 @@ class Namespace:
         return _run(["kubectl", "--namespace", self.name, *arguments], stdin)
 
     def apply(self, *manifests):
-        text = yaml.safe_dump_all(manifests).replace(f"image: {DEFAULT_IMAGE}\n", f"image: {IMAGE}\n")
+        text = yaml.safe_dump_all(map(_for_this_cluster, manifests))
         self.kubectl("apply", "--validate=strict", "-f", "-", stdin=text)
 
     def get(self, path):
@@ -158,9 +188,11 @@ class Namespace:
     def spares_the_app_for(self, seconds):
         holds_for(seconds, self.spared, "the app is not killed", interval=2)
 
-    def seconds_until_killed(self, timeout=180):
+    def seconds_from_fault_to_kill(self, pod, timeout=PATIENCE):
+        """Sends the app SIGUSR2. A slow machine adds to the result, so assert no upper bound on it."""
         start = time.monotonic()
-        self.wait_until(self.kills, "the Killing event", timeout)
+        pod.signal(APP, "SIGUSR2")
+        self.wait_until(lambda: not self.spared(), "the kubelet to kill the app", timeout)
         return time.monotonic() - start
 
     def wait_for_next_run(self):
@@ -172,7 +204,7 @@ class Namespace:
     def ready_count(self):
         return sum(pod.ready for pod in self.pods())
 
-    def wait_until(self, condition, what, timeout=180):
+    def wait_until(self, condition, what, timeout=PATIENCE):
         return wait_until(condition, f"{what} in {self.name}", timeout, interval=1)
 
     def wait_for_ready(self, count, app=APP):

@@ -2,7 +2,7 @@
 
 import yaml
 
-from tests.cluster.kube import APP, SIDECAR
+from tests.cluster.kube import APP, RUN, SIDECAR
 from tests.harness import load
 from tests.harness.sidecar import ROOT, run_command
 
@@ -14,7 +14,7 @@ POD_CAPACITY = 1000 / (RENDER_MS * _PAGE_SHARE)  # requests a second, at most
 CPU_REQUEST = "25m"
 DEFAULT_PROBE = {"periodSeconds": 10, "timeoutSeconds": 1, "failureThreshold": 3}  # the kubelet's
 QUICK_PROBE = {"periodSeconds": 2}
-SHARED_DATABASE = "postgres.shop.svc.cluster.local"
+SHARED_DATABASE = f"postgres.{RUN or 'shop'}.svc.cluster.local"
 
 
 def read(name):

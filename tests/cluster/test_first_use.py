@@ -32,8 +32,8 @@ def test_an_injected_app_outlives_overload_and_is_restarted_when_it_hangs(namesp
     def status_command():
         return namespace.kubectl("exec", pod.name, "-c", SIDECAR, "--", "stillalive", "status")
 
-    # Half of the mix is that page, and the rest costs less.
-    rate, states = 4 * pages_a_second(pod), set()
+    # Half of the mix is that page, and the rest costs less. A slow spell must not hide the app's capacity.
+    rate, states = 4 * max(pages_a_second(pod) for _ in range(3)), set()
     clients = {"keep_alive": True, "max_connections": 128, "timeout": 600}
     with BackgroundLoad(shop.traffic(namespace.service_ip(), rate, OVERLOAD_SECONDS, **clients)) as load:
         for _ in incident.each_second(OVERLOAD_SECONDS):
@@ -44,10 +44,9 @@ def test_an_injected_app_outlives_overload_and_is_restarted_when_it_hangs(namesp
     assert namespace.spared(APP) and namespace.spared(SIDECAR)
 
     namespace.wait_until(lambda: pod.status()["state"] == "healthy", "the app to recover")
-    pod.signal(APP, "SIGUSR2")
-    killed = namespace.seconds_until_killed()
+    killed = namespace.seconds_from_fault_to_kill(pod)
     pod = namespace.wait_for_next_run()
     measured(f"first use, then hung: Killing after {killed:.0f} s")
     assert killed >= 61, "sooner than the app's own probe allows"
     assert (pod.restarts(APP), pod.restarts(SIDECAR)) == (1, 0)
-    assert "hung" in status_command()
+    assert "Last found dead (hung)" in status_command()

@@ -45,9 +45,8 @@ def test_the_image_queries_postgresql_by_name_over_tls_and_explains_itself(names
     namespace.wait_until(
         lambda: "stillalive_database_up 1\n" in fetch(SIDECAR_PORT, "/metrics", pod.ip).text, "a query"
     )
-    assert (
-        "healthy" in namespace.kubectl("exec", pod.name, "-c", SIDECAR, "--", "stillalive", "status").lower()
-    )
+    status = namespace.kubectl("exec", pod.name, "-c", SIDECAR, "--", "stillalive", "status")
+    assert f"http://{pod.ip}:3000/api/health/live" in status
     namespace.kubectl("exec", pod.name, "-c", SIDECAR, "--", "/stillalive", "probe", "livez")
 
 

@@ -1,7 +1,7 @@
 """The two verdicts that matter, with timings short enough for every CI run."""
 
 from tests.cluster import shop
-from tests.cluster.kube import APP, APP_PORT, SIDECAR
+from tests.cluster.kube import APP, APP_PORT, PATIENCE, SIDECAR
 from tests.harness.load import BackgroundLoad
 
 
@@ -16,12 +16,15 @@ def quickly_injected(hung_after):
 def test_the_kubelet_kills_a_busy_app_only_without_the_sidecar(new_namespace):
     original, injected = new_namespace("original"), new_namespace("injected")
     workload = shop.deployment(1, shop.QUICK_PROBE)
-    shop.container(workload)["livenessProbe"].update(initialDelaySeconds=10, terminationGracePeriodSeconds=1)
+    app = shop.container(workload)
+    app["livenessProbe"]["terminationGracePeriodSeconds"] = 1
+    # So that only the load can get it killed, however slowly it boots.
+    app["startupProbe"] = app["livenessProbe"] | {"failureThreshold": PATIENCE}
     original.apply(*shop.surroundings(), workload)
     pods = [*shop.start(injected, quickly_injected("8s")), *original.wait_for_ready(1)]
 
     # Straight at the pods, so that draining brings no relief.
-    loads = [BackgroundLoad(shop.traffic(pod.ip, 2 * shop.POD_CAPACITY, 120, APP_PORT)) for pod in pods]
+    loads = [BackgroundLoad(shop.traffic(pod.ip, 2 * shop.POD_CAPACITY, PATIENCE, APP_PORT)) for pod in pods]
     with loads[0], loads[1]:
         injected.wait_for_ready(0)
         injected.spares_the_app_for(20)
@@ -32,8 +35,7 @@ def test_the_kubelet_kills_a_busy_app_only_without_the_sidecar(new_namespace):
 
 def test_the_kubelet_kills_a_hung_app_and_not_its_sidecar(namespace):
     (pod,) = shop.start(namespace, quickly_injected("5s"))
-    pod.signal(APP, "SIGUSR2")
-    namespace.wait_until(namespace.kills, "the Killing event")
+    assert namespace.seconds_from_fault_to_kill(pod) >= 5
     pod = namespace.wait_for_next_run()
     assert (pod.restarts(APP), pod.restarts(SIDECAR)) == (1, 0)
     assert pod.status()["last_death"]["reason"] == "hung"
