@@ -1,5 +1,6 @@
 #include "manifest/container.hpp"
 
+#include "base/error.hpp"
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "base/version.hpp"
@@ -13,7 +14,7 @@ namespace {
 // A frozen sidecar fails its liveness probe within 28 s and is replaced 2 s later, while the app's probe
 // needs 55 s of failures. The timeout is long, so that a sidecar on a starved node is not killed. There is no
 // startup probe: Istio would send it through a proxy that starts only once it has passed. Each null is filled
-// in by new_sidecar.
+// in by blank_sidecar.
 constexpr std::string_view pattern = R"(
 name: null
 image: null
@@ -46,15 +47,31 @@ bool is_flag(const Value& argument, const std::string& flag) {
 
 }  // namespace
 
-Value new_sidecar(const Workload& workload, const std::string& name, int64_t port, bool native) {
+std::string checked_image(const std::string& text) {
+  if (!text.empty() && is_made_of(text, "._-/:@[]+")) return text;
+  throw InputError("--image: not an image; write one such as registry.example/stillalive:1.0");
+}
+
+std::string checked_pull_secret(const std::string& text) {
+  if (!text.empty() && text.size() <= 253 && is_made_of(text, ".-") && lower(text) == text) return text;
+  throw InputError(
+      "--pull-secret: not a Secret's name; write up to 253 small letters, digits, dots and hyphens");
+}
+
+Value blank_sidecar(const Value& name, const Value& port) {
   static const Value blank = Value::parse(pattern);
   Value sidecar = blank;
-  sidecar.set("name", Value::string(name));
+  sidecar.set("name", name);
   sidecar.set("image", Value::string(fmt::format("stillalive:{}", version())));
   Value& declared = sidecar.find("ports")->children.front();
-  declared.set("name", Value::string(name));
-  declared.set("containerPort", Value::number(port));
-  sidecar.find("livenessProbe")->find("httpGet")->set("port", Value::number(port));
+  declared.set("name", name);
+  declared.set("containerPort", port);
+  sidecar.find("livenessProbe")->find("httpGet")->set("port", port);
+  return sidecar;
+}
+
+Value new_sidecar(const Workload& workload, const std::string& name, int64_t port, bool native) {
+  Value sidecar = blank_sidecar(Value::string(name), Value::number(port));
   if (!native) sidecar.erase("restartPolicy");
   if (Value resources = sidecar_resources(workload))
     sidecar.set("resources", std::move(resources), "securityContext");

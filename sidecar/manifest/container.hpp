@@ -12,6 +12,13 @@ struct Flag {
   std::vector<std::string> values;
 };
 
+// What --image and --pull-secret were given. Both throw InputError.
+std::string checked_image(const std::string& text);
+std::string checked_pull_secret(const std::string& text);
+
+// What is the same in every pod.
+Value blank_sidecar(const Value& name, const Value& port);
+
 // With no settings yet but its port, and resources that keep the pod's QoS class.
 Value new_sidecar(const Workload& workload, const std::string& name, int64_t port, bool native);
 

@@ -9,9 +9,6 @@ namespace stillalive::manifest {
 namespace {
 
 constexpr int64_t longest_seconds = longest_duration / 1s;
-// A tcpSocket probe passed while the app accepted nothing, so its author may never have seen how long that
-// lasts.
-constexpr int64_t tcp_hung_after = 180;
 
 std::string duration_of(int64_t seconds) {
   return write_duration(std::chrono::seconds(std::min(seconds, longest_seconds)));
@@ -95,7 +92,7 @@ std::vector<Flag> timing_flags(const Probes& probes) {
   const bool only_connects = probes.liveness && liveness.handler == Handler::tcp;
   const int64_t hung_after = std::max({budget + 1, liveness.timeout, only_connects ? tcp_hung_after : 0});
   return {{"app.interval", {duration_of(asked.period)}},
-          {"liveness.give_up_after", {"10m"}},
+          {"liveness.give_up_after", {std::string(injected_give_up_after)}},
           {"liveness.interval", {duration_of(liveness.period)}},
           {"liveness.timeout", {duration_of(liveness.timeout)}},
           at_least("liveness.hung_after", hung_after),
@@ -103,7 +100,7 @@ std::vector<Flag> timing_flags(const Probes& probes) {
           at_least("liveness.start_within", boot_allowance(probes)),
           flag_if(has_budget, "readiness.budget", duration_of(budget)),
           // Or one answer could count as two probes.
-          flag_if(has_budget && asked.period == 1, "readiness.max_age", "500ms"),
+          flag_if(has_budget && asked.period == 1, "readiness.max_age", std::string(quick_max_age)),
           // Each bare connection may be a line in the log of an app that speaks no HTTP.
           flag_if(asked.handler == Handler::tcp, "lag.interval", "off")};
 }
@@ -115,8 +112,10 @@ std::vector<Flag> threshold_flags(const Probe* readiness) {
           flag_if(successes > 1, "readiness.success_threshold", std::to_string(successes))};
 }
 
+int64_t default_seconds(std::string_view key) { return parse_duration(find_setting(key)->default_text) / 1s; }
+
 Flag at_least(std::string_view key, int64_t seconds) {
-  return flag_if(seconds > parse_duration(find_setting(key)->default_text) / 1s, key, duration_of(seconds));
+  return flag_if(seconds > default_seconds(key), key, duration_of(seconds));
 }
 
 int64_t boot_allowance(const Probes& probes) {

@@ -7,6 +7,11 @@
 
 namespace stillalive::manifest {
 
+// A tcpSocket probe passed while the app accepted nothing, so its author may never have seen how long that
+// lasts.
+constexpr int64_t tcp_hung_after = 180;
+constexpr std::string_view injected_give_up_after = "10m", quick_max_age = "500ms";
+
 // The probes as --add-liveness has them: readiness stands in for a liveness probe that is missing, or that
 // only connects. Nothing if that changes nothing.
 std::optional<Probes> with_added_liveness(const Probes& own);
@@ -23,6 +28,8 @@ std::vector<Flag> timing_flags(const Probes& probes);
 // What --shed adds. Without a readiness probe, the same flags with no values.
 constexpr std::string_view default_max_wait = "2s";
 std::vector<Flag> threshold_flags(const Probe* readiness);
+
+int64_t default_seconds(std::string_view key);
 
 // No flag if the setting's default is as long.
 Flag at_least(std::string_view key, int64_t seconds);

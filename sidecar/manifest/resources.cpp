@@ -9,10 +9,6 @@
 namespace stillalive::manifest {
 namespace {
 
-// In millicores. Judging 10,000 connections takes 11 on average, in dumps of 17 ms: under the lowest limit
-// one is spread over 0.4 s, and under the highest it is never throttled.
-constexpr int cpu_request = 10, lowest_cpu_limit = 50, highest_cpu_limit = 200;
-
 // A quantity such as 500m, 0.5, 1Gi or 1e9, in thousandths.
 double quantity(const Value& value) {
   char* rest = nullptr;
@@ -48,15 +44,17 @@ Value sidecar_resources(const Workload& workload) {
   }
   if (!any) return {};
   if (guaranteed) {
-    return Value::parse(fmt::format(
-        "{{requests: {{cpu: {0}m, memory: 64Mi}}, limits: {{cpu: {0}m, memory: 64Mi}}}}", lowest_cpu_limit));
+    return Value::parse(
+        fmt::format("{{requests: {{cpu: {0}m, memory: {1}}}, limits: {{cpu: {0}m, memory: {1}}}}}",
+                    lowest_cpu_limit, memory_limit));
   }
   // A limit could only delay /livez, but where all others have one a quota may demand it. A LimitRange may
   // bound its ratio to the request, and must allow the ratio that they have.
   const auto limit =
       static_cast<int>(std::clamp<double>(cpu_request * cpu_ratio, lowest_cpu_limit, highest_cpu_limit));
-  return Value::parse(fmt::format("{{requests: {{cpu: {}m, memory: 16Mi}}, limits: {{{}memory: 64Mi}}}}",
-                                  cpu_request, cpu_limited ? fmt::format("cpu: {}m, ", limit) : ""));
+  return Value::parse(fmt::format("{{requests: {{cpu: {}m, memory: {}}}, limits: {{{}memory: {}}}}}",
+                                  cpu_request, memory_request,
+                                  cpu_limited ? fmt::format("cpu: {}m, ", limit) : "", memory_limit));
 }
 
 }  // namespace stillalive::manifest
