@@ -151,6 +151,11 @@ class View {
     line("App", text(status, "app_url"));
     line("Liveness", outcome("live"));
     line("Readiness", outcome("ready") + phrase(" ({})", text(status, "ready_message")));
+    line("Request wait", span(status, "request_wait_seconds"));
+    if (const auto share = number(status, "loop_utilization"))
+      line("Loop utilization", fmt::format("{:.0f}%", *share * 100));
+    if (number(status, "clients_unanswered_seconds") > 0.0)
+      line("Clients", styled("unanswered for " + span(status, "clients_unanswered_seconds"), 31));
     line("Restart", restart_text(status));
     const auto& restart = field(status, "restart");
     if (!is_true(restart, "paused") && !is_answering(status))

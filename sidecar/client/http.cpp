@@ -17,7 +17,7 @@ constexpr int most_redirects = 9;  // the kubelet fails on the tenth
 struct Reply {
   int status = 0;
   std::string location;
-  bool is_whole = false, keeps_alive = false;
+  bool is_whole = false, keeps_alive = false, from_front_end = false;
 };
 
 // Percent-encodes what the kubelet does in a path, since strict servers reject it bare. A query stays as it
@@ -73,7 +73,8 @@ Task<Reply> exchange_http1(Connection& connection, const Request& request, const
     progress = bytes.empty() ? response.finish() : response.feed(bytes);
     if (progress == Progress::malformed) throw Failure{Kind::fail, "a malformed HTTP answer"};
   }
-  Reply reply{response.status(), response.location(), response.is_whole(), response.keeps_alive()};
+  Reply reply{response.status(), response.location(), response.is_whole(), response.keeps_alive(),
+              response.is_from_front_end()};
   co_return reply;
 }
 
@@ -142,6 +143,7 @@ Task<Outcome> ask_http(Connection& connection, const Request& request) {
       const bool passes = outcome.status >= 200 && outcome.status < 400 && (is_probe || reply.is_whole);
       outcome.answer.kind = passes ? Kind::pass : Kind::fail;
       outcome.answer.text = fmt::format("HTTP {}", outcome.status);
+      outcome.answer.from_front_end = reply.from_front_end;
       co_return outcome;
     }
     if (redirects == most_redirects) throw Failure{Kind::fail, "stopped after 10 redirects"};

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "evidence/source.hpp"
 
 namespace stillalive {
@@ -16,6 +18,19 @@ inline bool awaits_reply(const Socket& socket, Duration since_answer) {
   // Both in one tick. If a bare acknowledgement followed, the app had spoken last.
   const Duration ack_delay = socket.since_sent - socket.since_acknowledged;
   return ack_delay > kernel_tick && ack_delay < longest_delayed_ack;
+}
+
+// Names the port that most of these sockets wait for. There is at least one.
+inline Signal worst_wait(std::string_view cause, const std::vector<const Socket*>& sockets) {
+  std::map<uint16_t, Signal> by_port;
+  for (const Socket* socket : sockets) {
+    const bool connecting = socket->phase == Socket::Phase::connecting;
+    Signal& signal =
+        by_port.try_emplace(socket->port, Signal{cause, socket->port, 0, 0s, Hold::sample}).first->second;
+    ++signal.count;
+    signal.span = std::max(signal.span, connecting ? socket->since_acknowledged : socket->since_sent);
+  }
+  return std::ranges::max_element(by_port, {}, [](const auto& entry) { return entry.second.count; })->second;
 }
 
 }  // namespace stillalive

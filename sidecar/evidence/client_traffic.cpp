@@ -30,9 +30,6 @@ class ClientTraffic {
       if (signal.count > 0) signals.push_back(signal);
     };
     raise({.cause = "transferring", .count = main_.transfers + side_.transfers});
-    raise({.cause = "kept_alive_answers",
-           .count = main_.kept_alive_answers + side_.kept_alive_answers,
-           .hold = Hold::sample});
     if (!sight.listening) return;
     raise({.cause = "answers", .count = main_.answers});
     raise({.cause = "cleared", .count = main_.cleared});
@@ -54,7 +51,7 @@ class ClientTraffic {
   };
 
   struct Tally {
-    int answers = 0, kept_alive_answers = 0, cleared = 0, vanished = 0, streams = 0, transfers = 0;
+    int answers = 0, cleared = 0, vanished = 0, streams = 0, transfers = 0;
   };
 
   Tally& tally_of(const Socket& socket) { return socket.role == Socket::Role::side_client ? side_ : main_; }
@@ -84,7 +81,6 @@ class ClientTraffic {
     if (client.written > past.written) {
       if (client.read > past.answered || downloading) {
         ++tally.answers;
-        if (open) ++tally.kept_alive_answers;
       } else if (open && client.read > 0 && socket.since_received <= sight.since_pass + kernel_tick) {
         ++tally.streams;  // an older stream went on while the app passed, so it may be a mere heartbeat
       }

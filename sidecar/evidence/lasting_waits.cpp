@@ -15,8 +15,8 @@ class LastingWaits {
     if (!sight.seen.sockets) return;
     const SocketSample& sample = *sight.seen.sockets;
     if (!sight.window) *this = LastingWaits();
-    const Time progress_at =
-        std::max(sight.now - sight.since_pass, sight.briefing.served_at.value_or(Time()));
+    const Time progress_at = sight.briefing.in_doubt_since.value_or(
+        std::max(sight.now - sight.since_pass, sight.briefing.served_at.value_or(Time())));
     std::erase_if(replied_at_, [&](const auto& entry) { return entry.second <= progress_at; });
     if (sample.closed) {
       for (const Socket& socket : *sample.closed) still_waits(socket, sight.now);
@@ -26,12 +26,22 @@ class LastingWaits {
     for (const Socket& socket : sample.open) {
       const bool waited = still_waits(socket, sight.now);
       if (!calls_a_service(socket)) continue;
-      const bool waits = awaits_reply(socket, std::max(sight.since_answer, sight.since_pass));
+      const bool waits =
+          awaits_reply(socket, sight.since_served(std::max(sight.since_answer, sight.since_pass)));
       waits_.keep(socket.id, waits ? std::optional(socket.received) : std::nullopt);
-      if (waited && waits) lasting.push_back(&socket);
+      if (!waited || !waits) continue;
+      if (socket.role == Socket::Role::dependency && socket.phase == Socket::Phase::connecting) {
+        signals.push_back({.cause = "unreachable", .port = socket.port, .hold = Hold::retries});
+      } else {
+        lasting.push_back(&socket);
+      }
     }
     waits_.end_sample();
-    for (const Socket* socket : lasting) blame(*socket, signals);
+    // A service that has replied while the app got nowhere is only being long-polled.
+    std::erase_if(lasting, [&](const Socket* socket) {
+      return socket->role != Socket::Role::dependency && replied_at_.contains(socket->service);
+    });
+    if (!lasting.empty()) signals.push_back(worst_wait("lasting_wait", lasting));
   }
 
  private:
@@ -48,16 +58,6 @@ class LastingWaits {
     if (socket.received <= *before->facts) return true;
     if (replied_at_.size() < most_services) replied_at_[socket.service] = now;
     return false;
-  }
-
-  void blame(const Socket& socket, Signals& signals) const {
-    const bool dependency = socket.role == Socket::Role::dependency;
-    if (dependency && socket.phase == Socket::Phase::connecting) {
-      signals.push_back({.cause = "unreachable", .port = socket.port, .hold = Hold::retries});
-    } else if (dependency || !replied_at_.contains(socket.service)) {
-      // A service that has replied while the app got nowhere is only being long-polled.
-      signals.push_back({.cause = "lasting_wait", .port = socket.port, .hold = Hold::sample});
-    }
   }
 
   SocketMemory<std::optional<uint64_t>> waits_;  // for one that waits, the bytes that it had received

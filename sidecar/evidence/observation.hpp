@@ -42,6 +42,7 @@ struct Socket {
   uint32_t service = 0;
   bool no_handshake = false;
   bool keepalive = false;  // the kernel's keepalive timer runs
+  uint32_t exchanges = 0;  // of a client: packets of data in or out, whichever are fewer
 
   uint64_t read() const { return received - unread; }
   bool is_client() const { return role == Role::client || role == Role::side_client; }
@@ -81,6 +82,7 @@ struct Answer {
   Kind kind{};
   std::string text;  // "HTTP 500"; never the app's own words
   Duration took{};
+  bool from_front_end = false;  // a proxy such as nginx has signed it
 
   bool is_from_app() const { return kind != Kind::refused && kind != Kind::unasked; }
 };
@@ -114,6 +116,7 @@ struct Observation {
   RouteNews liveness;            // liveness.url; on the ladder, without that, app.url again
   bool canary_answered = false;  // or lag.url
   Duration canary_waited{};
+  bool multiplexed = false;  // one connection carries many of the clients' requests
   bool process_running = false;
   Duration lag{};
   DatabaseHealth database{};

@@ -17,11 +17,12 @@ class OutboundCalls {
     if (!sight.seen.sockets) return;
     const SocketSample& sample = *sight.seen.sockets;
     if (!sight.window) read_ = {};
-    bool calling = false, waiting = false, unanswered = false, working = false;
+    bool calling = false, refused = false, working = false;
+    std::vector<const Socket*> waiting;
     if (sight.window && sample.closed) {
       for (const Socket& socket : *sample.closed) {
         if (!is_outbound(socket)) continue;
-        unanswered |= socket.role == Socket::Role::dependency && socket.received == 0;
+        refused |= socket.role == Socket::Role::dependency && socket.received == 0;
         const bool has_read = socket.received > read_before(socket) && socket.since_received <= *sight.window;
         calling |= has_read;
         working |= has_read && socket.role == Socket::Role::dependency;
@@ -29,8 +30,8 @@ class OutboundCalls {
     }
     for (const Socket& socket : sample.open) {
       if (!is_outbound(socket)) continue;
-      const bool waits = awaits_reply(socket, sight.since_answer);
-      waiting |= waits && socket.role == Socket::Role::dependency;
+      const bool waits = awaits_reply(socket, sight.since_served(sight.since_answer));
+      if (waits && socket.role == Socket::Role::dependency) waiting.push_back(&socket);
       const bool has_read = socket.read() > read_before(socket) && sight.window;
       calling |= has_read || waits;
       working |= has_read && socket.role == Socket::Role::dependency;
@@ -39,8 +40,8 @@ class OutboundCalls {
     read_.end_sample();
     if (calling) signals.push_back({.cause = "calling_out"});
     if (working && !sight.has_listened) signals.push_back({.cause = "migrating", .hold = Hold::lull});
-    if (waiting) signals.push_back({.cause = "dependency_asked", .hold = Hold::sample});
-    if (unanswered) signals.push_back({.cause = "dependency_closed", .hold = Hold::retries});
+    if (!waiting.empty()) signals.push_back(worst_wait("dependency_asked", waiting));
+    if (refused) signals.push_back({.cause = "dependency_closed", .hold = Hold::retries});
   }
 
  private:

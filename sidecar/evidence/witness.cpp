@@ -37,6 +37,7 @@ Evidence Witness::read(Observation seen, const Briefing& briefing, Time now) {
               .since_pass = since(memory_.passed_request)};
   if (seen.sockets) {
     if (const auto before = std::exchange(last_sample_, now)) sight.window = now - *before;
+    sight.requests = requests_.follow(*seen.sockets, sight.window);
     evidence.clients = count_clients(*seen.sockets);
     evidence.compared = sight.window.has_value();
     evidence.deaf = seen.sockets->deaf;

@@ -56,6 +56,7 @@ class Witness {
 
   WitnessMemory memory_;
   std::vector<Source> sources_ = all_sources();
+  RequestFollower requests_;
   std::optional<Time> last_sample_;
 };
 

@@ -42,6 +42,11 @@ LagWindow LagSampler::settled_window(Time now) const {
   return window;
 }
 
+std::optional<double> LagSampler::utilization(std::optional<Duration> request_wait, Time now) {
+  utilization_.compare(request_wait, window_.worst(now), now);
+  return canary_measures_ ? utilization_.share(window_.pending(now), now) : std::nullopt;
+}
+
 void LagSampler::finish(const Answer& answer, bool is_sample) {
   const bool answered = answer.kind == Answer::Kind::pass || answer.kind == Answer::Kind::fail;
   const bool quick = is_sample && answered && window_.pending(Clock::now()) < quick_;
@@ -50,6 +55,7 @@ void LagSampler::finish(const Answer& answer, bool is_sample) {
     if (answered) {
       window_.end_sample(answer.took, Clock::now());
       histogram_.add(answer.took);
+      if (canary_measures_) utilization_.add(answer.took, Clock::now());
     }
   }
   on_change_(answer.kind, quick);
@@ -68,6 +74,7 @@ void LagSampler::note_overtaken(Time asked) {
 void LagSampler::stop() {
   canary_.stop();
   url_.stop();
+  utilization_.skip_gap();
   window_.drop_sample();
 }
 

@@ -55,6 +55,7 @@ void Observer::on_health_answer(const Answer& answer) {
   if (in_time && answer.kind == Answer::Kind::pass && settings_->app_url->scheme != Scheme::tcp) {
     lag_.note_overtaken(Clock::now() - answer.took);
   }
+  if (answer.kind == Answer::Kind::pass) has_front_end_ = answer.from_front_end;
   log_.listeners_seen = {};  // so that an answer is credited to the listener that gave it
 }
 
@@ -84,13 +85,14 @@ void Observer::look_at_listeners(Time now) {
   slots_.stop();
 }
 
-void Observer::sample_sockets(bool closes, Time now) {
+void Observer::sample_sockets(const Looks& looks, Time now) {
   const Settings& settings = *settings_;
   const PortMap ports{settings.app_url->server.port, settings.app_ports, settings.dependency_ports,
                       settings.listen.port};
   const Duration cpu_before = thread_cpu_time();
-  auto dump = sockets_.sample(ports, network_.own_sockets,
-                              {routes_.late_port(now), closes, settings.limits.ladder()});
+  auto dump = sockets_.sample(
+      ports, network_.own_sockets,
+      {routes_.late_port(now), looks.closes, settings.limits.ladder() && looks.keeps_sampling});
   // With SO_REUSEPORT each listener has a queue of its own, and another request may fare better.
   const bool one_queue = dump && listeners_ && listeners_->ids.size() == 1;
   routes_.note_queued(one_queue ? dump->queued : std::vector<uint16_t>{});
@@ -98,7 +100,7 @@ void Observer::sample_sockets(bool closes, Time now) {
   // A dump that fails is missing evidence, even though the listeners can be seen.
   if (!dump) listeners_.reset();
   log_.sampling_since = log_.sampling_since.value_or(now);
-  log_.sampled = now;
+  log_.sampled = log_.last_sampled = now;
   log_.sample_cost = thread_cpu_time() - cpu_before;
 }
 
@@ -119,7 +121,7 @@ Observation Observer::observe(const Looks& looks, Time now) {
   if (was_frozen) lag_.stop();
 
   if (looks.listeners) look_at_listeners(now);
-  if (looks.sockets) sample_sockets(looks.closes, now);
+  if (looks.sockets) sample_sockets(looks, now);
   if (looks.acceptance) routes_.check_acceptance(sockets_, now);
   if (looks.process) look_at_process(now);
   if (!looks.keeps_sampling) {
@@ -132,6 +134,7 @@ Observation Observer::observe(const Looks& looks, Time now) {
   routes_.take_news(news_, now);
   news_.canary_waited = lag_.window().pending(now);
   news_.lag = lag_.window().worst(now, lag_memory);
+  news_.multiplexed = settings_->app_url->scheme == Scheme::grpc;
   news_.database = database_.take_health();
   log_.was_late = news_.health.waited >= limits.patience();
   log_.is_first_step = false;
@@ -160,8 +163,11 @@ Time Observer::act(const Plan& plan, State state, Time now) {
   return next;
 }
 
-void Observer::describe(Assessment& assessment, Time now) const {
+void Observer::describe(Assessment& assessment, Time now) {
   assessment.lag = lag_.settled_window(now);
+  // A front end takes the canary itself, and so do gRPC's own threads.
+  if (!has_front_end_ && settings_->app_url->scheme != Scheme::grpc)
+    assessment.utilization = lag_.utilization(assessment.verdict.grounds.request_wait, now);
   assessment.database = database_.report(*settings_, now);
   if (!settings_->app_process.empty()) assessment.process = process_.report();
   if (const auto& poll = peers_.latest()) {

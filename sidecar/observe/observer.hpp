@@ -24,7 +24,7 @@ class Observer {
   // Starts the requests that are due, and returns when to observe next.
   Time act(const Plan& plan, State state, Time now);
 
-  void describe(Assessment& assessment, Time now) const;
+  void describe(Assessment& assessment, Time now);
   const std::optional<PeerPoll>& peers() const { return peers_.latest(); }
   bool is_checking_database() const { return database_.is_checking(); }
 
@@ -32,7 +32,7 @@ class Observer {
   void on_health_answer(const Answer& answer);
   void on_canary(Answer::Kind kind, bool quick);
   void look_at_listeners(Time now);
-  void sample_sockets(bool closes, Time now);
+  void sample_sockets(const Looks& looks, Time now);
   void look_at_process(Time now);
 
   Network& network_;
@@ -51,6 +51,7 @@ class Observer {
   std::optional<Listeners> listeners_;
   Time last_observed_;
   State state_ = State::starting;
+  bool has_front_end_ = false;
   bool said_no_sockets_ = false, said_no_process_ = false;
 };
 

@@ -15,7 +15,16 @@ Time listeners_due(const Logbook& log, const Verdict& verdict, const Limits& lim
 Time sample_due(const Logbook& log, const Limits& limits) {
   if (!log.sampled) return {};
   const Duration period = limits.period();
-  return *log.sampled + std::clamp(log.sample_cost * 100, period, std::max(period, limits.hung_after / 10));
+  return *log.sampled + std::clamp(log.sample_cost * 100, limits.max_wait ? period / 2 : period,
+                                   std::max(period, limits.hung_after / 10));
+}
+
+// While all seems well, a dump takes at most a fifth of a millicore. Only a setting makes it take more.
+Time glance_due(const Logbook& log, const Limits& limits, bool probe_is_waiting) {
+  if (limits.max_wait && probe_is_waiting)
+    return log.last_sampled + std::max(log.sample_cost * 100, limits.period() / 4);
+  return log.last_sampled +
+         std::clamp(log.sample_cost * 5000, limits.glance_period(), limits.unanswered_after.value_or(1h) / 2);
 }
 
 // Soon at first, since most apps accept at once, and then less and less often.
@@ -84,10 +93,10 @@ Ask plan_health(const Logbook& logbook, const Verdict& verdict, bool probe_is_wa
   const RequestLog& log = logbook.health;
   const Duration patience = limits.patience();
   // Peers need to know within a second whether a pod has room.
-  if (limits.ladder() && !limits.has_peers) {
+  if ((limits.ladder() || limits.max_wait) && !limits.has_peers) {
     const Cadence cadence = settings.liveness_url ? Cadence{settings.app_interval, patience}
                                                   : liveness_cadence(log, verdict, settings);
-    return plan_like_kubelet(log, cadence, probe_is_waiting, limits, now);
+    return plan_like_kubelet(log, cadence, probe_is_waiting && !limits.max_wait, limits, now);
   }
   if (log.open.empty()) {
     // Ask sooner while there is a change to catch: a start, the end of a late spell, or a loop that has
@@ -136,7 +145,8 @@ std::optional<Duration> canary_interval(const Verdict& verdict, const Settings& 
 
 }  // namespace
 
-Looks plan_looks(const Logbook& log, const Verdict& verdict, const Settings& settings, Time now) {
+Looks plan_looks(const Logbook& log, const Verdict& verdict, const Settings& settings, Time now,
+                 bool probe_is_waiting) {
   const Limits& limits = settings.limits;
   Looks looks{.keeps_sampling = verdict.needs_sockets(log.health.waited(now), log.liveness_waited, limits)};
   const bool turned_late =
@@ -144,7 +154,9 @@ Looks plan_looks(const Logbook& log, const Verdict& verdict, const Settings& set
   // No probe is answered until the first step is over, so that step takes no dump.
   const bool is_due =
       looks.keeps_sampling && !log.is_first_step && (turned_late || sample_due(log, limits) <= now);
-  looks.sockets = is_due || log.has_slot_reading;
+  const bool glances =
+      !looks.keeps_sampling && !log.is_first_step && glance_due(log, limits, probe_is_waiting) <= now;
+  looks.sockets = is_due || glances || log.has_slot_reading;
   looks.closes = looks.keeps_sampling && wants_closes(log, verdict, limits, now);
   looks.acceptance = acceptance_due(log, limits) <= now;
   looks.listeners = looks.sockets || listeners_due(log, verdict, limits) <= now;
@@ -156,14 +168,16 @@ Plan plan_requests(const Logbook& log, const Verdict& verdict, Wishes wishes, co
                    Time now) {
   const Limits& limits = settings.limits;
   const bool sampling = verdict.needs_sockets(log.health.waited(now), log.liveness_waited, limits);
+  const bool trouble = verdict.has_trouble(log.health.waited(now), log.liveness_waited, limits);
   const bool healthy = verdict.state == State::healthy;
   Plan plan{
       .health = plan_health(log, verdict, wishes.probe_is_waiting, settings, now),
       .liveness = plan_liveness(log.liveness, verdict, settings, now),
       .canary_interval = canary_interval(verdict, settings),
       .slots = settings.slots_url && verdict.state != State::starting,
-      .database = sampling || !healthy || limits.on_database_outage == OutagePolicy::unready,
-      .peers = settings.peers && ((sampling && healthy) || verdict.state == State::busy || wishes.peers)};
+      .database =
+          trouble || verdict.doubts_clients || !healthy || limits.on_database_outage == OutagePolicy::unready,
+      .peers = limits.has_peers && ((trouble && healthy) || verdict.state == State::busy || wishes.peers)};
   plan.next_step = std::min({now + limits.period(), plan.health.next, plan.liveness.next,
                              acceptance_due(log, limits), listeners_due(log, verdict, limits),
                              sampling || log.sampled ? sample_due(log, limits) : Time::max()});

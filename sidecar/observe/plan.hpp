@@ -30,6 +30,7 @@ struct Logbook {
   Duration canary_waited{};
   Time listeners_seen, process_seen;
   std::optional<Time> sampling_since, sampled;  // while sampling
+  Time last_sampled;
   Duration sample_cost{};
   bool was_late = false;  // at the step before
   bool has_slot_reading = false;
@@ -41,7 +42,8 @@ struct Looks {
   bool listeners = false, sockets = false, closes = false, process = false, acceptance = false;
   bool keeps_sampling = false;
 };
-Looks plan_looks(const Logbook& log, const Verdict& verdict, const Settings& settings, Time now);
+Looks plan_looks(const Logbook& log, const Verdict& verdict, const Settings& settings, Time now,
+                 bool probe_is_waiting = false);
 
 struct Ask {
   bool now = false;

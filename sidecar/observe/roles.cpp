@@ -55,6 +55,7 @@ Socket Roles::in_role(const KernelSocket& entry, Role role) const {
   socket.queued = entry.unaccepted && entry.local_port == ports_.app;
   const bool calls_a_service = role == Role::dependency || role == Role::outbound;
   socket.no_handshake &= calls_a_service;
+  if (!socket.is_client()) socket.exchanges = 0;
   if (calls_a_service) {
     const std::array<uint64_t, 3> words{memory_.salt, entry.remote_host, entry.remote_port};
     socket.port = entry.remote_port;

@@ -1,6 +1,7 @@
 #include "process/watcher.hpp"
 
 #include "base/format.hpp"
+#include "verdict/explain.hpp"
 
 namespace stillalive {
 namespace {
@@ -45,7 +46,8 @@ void Watcher::on_probe() {
   const Time now = Clock::now();
   if (now < ready_until_) return hooks_.on_settled();  // the answer came while the probe was on its way here
   probe_until_ = now + settings_->limits.patience();
-  if (settings_->limits.ladder() || !observer_.logbook(now).health.waited(now)) step();
+  if (settings_->limits.ladder() || settings_->limits.max_wait || !observer_.logbook(now).health.waited(now))
+    step();
 }
 
 void Watcher::step() {
@@ -54,12 +56,14 @@ void Watcher::step() {
   const Time now = Clock::now();
   const Limits& limits = settings_->limits;
 
-  Observation seen =
-      observer_.observe(plan_looks(observer_.logbook(now), liveness_.judge.verdict(), *settings_, now), now);
+  Observation seen = observer_.observe(
+      plan_looks(observer_.logbook(now), liveness_.judge.verdict(), *settings_, now, now < probe_until_),
+      now);
   seen.probed = board_.liveness_probed || settings_->observe_only;
   seen.failed_probes = board_.failed_liveness_probes;
   if (hooks_.on_observation) hooks_.on_observation(seen, now);
-  if (seen.health.answer && seen.health.answer->took < limits.patience()) {
+  if (limits.max_wait ? now < probe_until_
+                      : seen.health.answer && seen.health.answer->took < limits.patience()) {
     unsettled_answer_ = now;
     probe_until_ = {};
   }
@@ -81,6 +85,13 @@ void Watcher::step() {
 // An answer in good time settles the probes that wait, once the database has been heard where the policy
 // asks.
 bool Watcher::settle(const Verdict& verdict, DatabaseHealth database, Time now) {
+  if (settings_->limits.max_wait) {
+    // The probe waits for a look at the sockets, and never for the app.
+    if (!std::exchange(unsettled_answer_, std::nullopt)) return false;
+    ready_until_ = now + std::min(settings_->max_age, settings_->limits.period() / 4);
+    settled_at_ = now;
+    return true;
+  }
   const OutagePolicy policy = settings_->limits.on_database_outage;
   const bool database_decides = policy == OutagePolicy::unready || (policy == OutagePolicy::stay_ready &&
                                                                     verdict.living_state == State::failing);
@@ -117,6 +128,11 @@ void Watcher::publish(const Verdict& verdict, DrainDecision readiness, Time now)
     if (verdict.reason && !inherits_death_) ++counters_.deaths.at(static_cast<size_t>(*verdict.reason));
     inherits_death_ = false;
   }
+  if (const auto state = restarts_.note(verdict, now))
+    ++counters_.app_restarts.at(static_cast<size_t>(*state));
+  const bool unanswered = verdict.grounds.unanswered_for > 0s;
+  if (!std::exchange(said_unanswered_, unanswered) && unanswered)
+    log::warn(describe_unanswered(verdict.grounds));
   if (std::exchange(ready_message_, readiness.why) != readiness.why && !readiness.why.empty()) {
     log::info(fmt::format("{}: {}", readiness.ready ? "ready" : "not ready", readiness.why));
   }

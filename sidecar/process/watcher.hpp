@@ -4,6 +4,7 @@
 #include "observe/threads.hpp"
 #include "process/handover.hpp"
 #include "report/journal.hpp"
+#include "report/restarts.hpp"
 
 namespace stillalive {
 
@@ -41,10 +42,11 @@ class Watcher {
   Liveness liveness_;
   Readiness readiness_;
   Journal journal_;
+  Restarts restarts_;
   std::string_view ready_message_;
   std::optional<Time> unsettled_answer_;
   Time probe_until_, ready_until_, settled_at_;
-  bool inherits_death_ = false;
+  bool inherits_death_ = false, said_unanswered_ = false;
 };
 
 }  // namespace stillalive

@@ -49,6 +49,9 @@ bool ResponseParser::read_header(std::string_view line) {
     return lower(value) == "chunked";
   } else if (name == "connection") {
     head_.closes = lower(value).find("close") != std::string::npos;
+  } else if (name == "server") {
+    const std::string server = lower(value.substr(0, value.find('/')));
+    head_.front_end = server == "nginx" || server == "openresty" || server == "caddy" || server == "envoy";
   } else if (name == "location" && head_.location.empty()) {
     head_.location = value;
   }

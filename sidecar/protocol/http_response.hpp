@@ -25,6 +25,7 @@ class ResponseParser {
 
   int status() const { return head_.status; }
   const std::string& location() const { return head_.location; }
+  bool is_from_front_end() const { return head_.front_end; }
   bool is_whole() const { return whole_; }
   bool keeps_alive() const { return whole_ && !head_.closes; }
 
@@ -32,7 +33,7 @@ class ResponseParser {
   struct Head {
     int status = 0;
     std::optional<uint64_t> length;
-    bool chunked = false, closes = false, old_version = false;
+    bool chunked = false, closes = false, old_version = false, front_end = false;
     std::string location;
   };
 

@@ -89,7 +89,8 @@ Socket describe_connection(const inet_diag_msg& message, const tcp_info& info) {
           .since_received = milliseconds(info.tcpi_last_data_recv),
           .since_acknowledged = milliseconds(info.tcpi_last_ack_recv),
           .no_handshake = state == closed && info.tcpi_bytes_acked == 0 && info.tcpi_bytes_received == 0,
-          .keepalive = state == close_wait && message.idiag_timer == keepalive_timer};
+          .keepalive = state == close_wait && message.idiag_timer == keepalive_timer,
+          .exchanges = std::min(info.tcpi_data_segs_in, info.tcpi_data_segs_out)};
 }
 
 bool read_unix_socket(std::string_view payload, std::vector<KernelSocket>& sockets) {

@@ -6,21 +6,13 @@ DrainDecision Readiness::decide(const Verdict& verdict, DatabaseHealth database,
                                 const std::optional<PeerPoll>& peers, const Limits& limits, Time now) {
   // On the ladder `dead` alone drains nobody: the author's readiness probe would not have.
   const State state = limits.ladder() ? verdict.living_state : verdict.state;
-  const bool healthy = state == State::healthy;
-  if (healthy) memory_ = {.has_been_ready = true};
+  if (state == State::healthy) memory_.has_been_ready = true, memory_.fails_on_its_own = false;
   if (state == State::starting || state == State::dead) memory_ = {};
   if (state == State::failing && database == DatabaseHealth::up) memory_.fails_on_its_own = true;
 
-  DrainDecision decision{.ready = healthy};
-  if (limits.has_peers) {
-    decision = draining_.decide({.healthy = healthy,
-                                 .busy = state == State::busy,
-                                 .was_ready = memory_.has_been_ready,
-                                 .lag = verdict.grounds.lag,
-                                 .backlog = verdict.grounds.clients.backlog,
-                                 .kept_alive_answers = verdict.grounds.kept_alive_answers},
-                                peers, now);
-  }
+  const DrainDecision decision = decide_by_route(verdict, state, peers, limits, now);
+  if (limits.max_wait && shedding_.drains(verdict.grounds.request_wait, *limits.max_wait, now))
+    return {false, "a new request would wait longer than max_wait"};
   switch (limits.on_database_outage) {
     case OutagePolicy::follow_app: break;
     case OutagePolicy::unready:
@@ -35,6 +27,21 @@ DrainDecision Readiness::decide(const Verdict& verdict, DatabaseHealth database,
       break;
   }
   return decision;
+}
+
+DrainDecision Readiness::decide_by_route(const Verdict& verdict, State state,
+                                         const std::optional<PeerPoll>& peers, const Limits& limits,
+                                         Time now) {
+  const bool healthy = state == State::healthy;
+  if (limits.has_peers) {
+    return draining_.decide(
+        {.healthy = healthy, .busy = state == State::busy, .was_ready = memory_.has_been_ready}, peers, now);
+  }
+  if (!limits.max_wait || state == State::starting || state == State::dead) return {.ready = healthy};
+  if (!memory_.thresholds.passes(verdict, limits, now))
+    return {false, healthy ? "app.url has not yet passed success_threshold times" : ""};
+  if (limits.max_lag && verdict.grounds.lag > limits.max_lag) return {.ready = false};
+  return {true, state == State::failing ? "app.url has not yet failed failure_threshold times" : ""};
 }
 
 }  // namespace stillalive

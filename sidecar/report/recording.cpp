@@ -12,9 +12,10 @@ Json encode(const std::vector<Socket>& sockets) {
   for (const Socket& s : sockets) {
     rows.push_back({s.id, s.role, s.phase, s.queued, s.received, s.written, s.unread, s.unacknowledged,
                     s.unsent, s.since_sent / 1ms, s.since_received / 1ms, s.since_acknowledged / 1ms});
-    if (s.port == 0 && s.service == 0 && !s.no_handshake && !s.keepalive) continue;
+    if (s.port == 0 && s.service == 0 && !s.no_handshake && !s.keepalive && s.exchanges == 0) continue;
     for (const Json& field : {Json(s.port), Json(s.service), Json(s.no_handshake), Json(s.keepalive)})
       rows.back().push_back(field);
+    if (s.exchanges > 0) rows.back().push_back(s.exchanges);
   }
   return rows;
 }
@@ -30,6 +31,8 @@ std::string write_line(const Limits& limits) {
       {"liveness_period", micro(limits.liveness_period)}, {"liveness_timeout", micro(limits.prompt_within())},
       {"has_liveness_url", limits.has_liveness_url},      {"has_peers", limits.has_peers}};
   if (limits.give_up_after) line["give_up_after"] = micro(*limits.give_up_after);
+  if (limits.unanswered_after) line["unanswered_after"] = micro(*limits.unanswered_after);
+  if (limits.max_wait) line["max_wait"] = micro(*limits.max_wait);
   if (limits.unready_after) line["unready_after"] = micro(*limits.unready_after);
   return write_json(line) + '\n';
 }
@@ -50,6 +53,7 @@ std::string write_line(const RecordedStep& step) {
   if (seen.health.waited) line["waited"] = micro(*seen.health.waited);
   if (seen.health.connects_only) line["connects_only"] = true;
   if (seen.liveness.waited) line["liveness_waited"] = micro(*seen.liveness.waited);
+  if (seen.multiplexed) line["multiplexed"] = true;
   if (seen.probed) line["probed"] = true;
   if (seen.failed_probes > 0) line["failed_probes"] = seen.failed_probes;
   if (seen.canary_answered) line["canary_answered"] = true;

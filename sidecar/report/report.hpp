@@ -36,7 +36,8 @@ struct RequestCounts {
 
 struct Counters {
   std::array<uint64_t, reason_count> deaths{};
-  RequestCounts checks;  // of app.url
+  std::array<uint64_t, state_names.size()> app_restarts{};  // by the state of the run before
+  RequestCounts checks;                                     // of app.url
   Histogram lags;
   uint64_t database_connections = 0;
   uint64_t reloads = 0, failed_reloads = 0;
@@ -62,6 +63,7 @@ struct PeersReport {
 struct Assessment {
   Verdict verdict;
   LagWindow lag;
+  std::optional<double> utilization;
   std::optional<DatabaseReport> database;
   std::optional<ProcessReport> process;
   std::string threads;  // what the app's threads do, while it is in trouble and visible

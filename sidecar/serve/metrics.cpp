@@ -62,13 +62,27 @@ void add_verdict(Page& page, const Report& report, Time now) {
   page.counter("deaths_total", "Times the app was found dead, in observe mode too.");
   for (size_t i = 0; i < reason_count; ++i)
     page.add(report.counters.deaths.at(i), "reason", name(static_cast<Reason>(i)));
+  page.counter("app_restarts_total", "New runs of the app, by the state that the last run was in.")
+      .add_each(report.counters.app_restarts, "state", state_names);
 }
 
 void add_evidence(Page& page, const Assessment& assessment, const Counters& counters, Time now) {
   const Grounds& grounds = assessment.verdict.grounds;
-  page.histogram("loop_lag_seconds", "How long one turn of the app's event loop took.", counters.lags);
+  page.histogram("loop_lag_seconds",
+                 "How long the app took to get to a new connection, or to answer lag.url.", counters.lags);
   page.gauge("loop_lag_max_seconds", "The worst lag of the last 10 s, a stall still under way included.")
       .add(seconds(assessment.lag.worst(now)));
+  if (assessment.utilization) {
+    page.gauge("loop_utilization",
+               "The share of the last minute in which the app could not take a request at once.")
+        .add(*assessment.utilization);
+  }
+  if (grounds.request_wait)
+    page.gauge("request_wait_seconds", "How long a request that arrives now would wait.")
+        .add(seconds(*grounds.request_wait));
+  page.gauge("clients_unanswered_seconds",
+             "For how long clients have gone unanswered; 0 while they are served.")
+      .add(seconds(grounds.unanswered_for));
   page.gauge("socket_evidence", "1 if sock_diag shows the app's sockets.").add(grounds.sockets_visible);
   page.gauge("accept_queue_length", "Connections that the app has not yet accepted.")
       .add(grounds.queue_length);

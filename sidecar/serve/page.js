@@ -16,6 +16,9 @@
  * @property {string} mode
  * @property {string} version
  * @property {string} app_url
+ * @property {?number} request_wait_seconds
+ * @property {?number} loop_utilization
+ * @property {number} clients_unanswered_seconds
  * @property {Evidence} evidence
  * @property {?{reason: string, in_seconds: number, paused: boolean, prevented_by?: string}} restart
  * @property {{budget_seconds: number}} limits
@@ -109,6 +112,15 @@ function restartText({ state, mode, restart }) {
   return `Dead (${restart.reason}) in ${span(restart.in_seconds)}.${prevention}${observing}`;
 }
 
+/** @param {Status} status */
+function loadText({ request_wait_seconds: wait, loop_utilization: share, clients_unanswered_seconds: unanswered }) {
+  return [
+    typeof wait === "number" ? `A new request would wait ${span(wait)}.` : "",
+    typeof share === "number" ? `Loop utilization is ${Math.round(share * 100)}%.` : "",
+    unanswered ? `Clients have gone unanswered for ${span(unanswered)}.` : "",
+  ].join(" ");
+}
+
 /** @param {number} secondsAgo */
 const x = (secondsAgo) => plot.right - ((plot.right - plot.left) * secondsAgo) / plot.seconds;
 
@@ -164,6 +176,7 @@ function draw(status) {
   byId("probes").textContent =
     `Since ${clock(status.since)}. Liveness ${status.live ? "passes" : "fails"}; ` +
     `readiness ${status.ready ? "passes" : "fails"}${status.ready_message ? ` (${status.ready_message})` : ""}.`;
+  byId("load").textContent = loadText(status);
   byId("restart").textContent = restartText(status);
   drawTimeline(status);
   byId("evidence").replaceChildren(...evidenceRows(status.evidence));

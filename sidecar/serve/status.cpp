@@ -1,5 +1,7 @@
 #include "serve/status.hpp"
 
+#include <cmath>
+
 #include "base/format.hpp"
 #include "base/json.hpp"
 #include "base/version.hpp"
@@ -119,6 +121,12 @@ std::string write_status(const Report& report, bool brief, Time now) {
   status["mode"] = report.observe_only ? "observe" : "enforce";
   status["version"] = version();
   status["app_url"] = report.app_url;
+  status["request_wait_seconds"] = number(assessment.verdict.grounds.request_wait);
+  status["loop_utilization"] =
+      assessment.utilization ? Json(std::round(*assessment.utilization * 1000) / 1000) : Json();
+  status["clients_unanswered_seconds"] = number(assessment.verdict.grounds.unanswered_for);
+  for (size_t i = 0; i < state_names.size(); ++i)
+    status["app_restarts"][std::string(state_names.at(i))] = report.counters.app_restarts.at(i);
   status["evidence"] = evidence_of(assessment, report.limits, now);
   status["restart"] = stale ? Json() : restart_of(assessment.verdict.countdown);
   status["limits"] = {{"hung_after_seconds", number(report.limits.hung_after)},

@@ -203,7 +203,9 @@ Settings load_settings_to_run(const Sources& sources) {
   }
   load_database(sources, given, check, settings);
   check_together(settings, check);
-  settings.limits.has_peers = settings.peers.has_value();
+  // Peers only keep a late pod in the Service, and with max_wait lateness drains none.
+  settings.limits.has_peers = settings.peers && !settings.limits.max_wait;
+  settings.limits.health_period = settings.app_interval;
   settings.limits.has_liveness_url = settings.liveness_url.has_value();
   settings.limits.liveness_period =
       std::min(settings.limits.liveness_interval.value_or(settings.app_interval),

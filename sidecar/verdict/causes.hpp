@@ -30,7 +30,8 @@ class Effects {
 struct Cause {
   std::string_view name;
   Effect on_ladder, off_ladder;  // with and without liveness.give_up_after
-  std::string_view phrase;       // may name {count}, {s} for its plural, {port} and {span}
+  std::string_view phrase;       // may name {count}, {s} for its plural, {port}, and {span} or {age}
+  bool moves_backlog = false;    // so clients without an answer are a sign of overload, not of a hang
 
   Effect effect(bool ladder) const { return ladder ? on_ladder : off_ladder; }
 };

@@ -115,6 +115,16 @@ constexpr std::array<ClockRule, reason_count> clock_table{{
      .phrase = "the liveness route has not passed for {elapsed} (give_up_after with jitter {limit})",
      .remedy = "a pass of the liveness route",
      .manual = "`give_up_after` and its jitter since the last pass"},
+    {.reason = "unanswered",
+     .limit = OF(Limit, s.limits.unanswered_after),
+     .pace = OF(Pace, s.run.has_passed ? Pace::runs : Pace::zero),
+     .bounded_by = "unanswered",
+     .set_back_by = {excuse, proof},
+     .stopped_by = {excuse, proof},
+     .is_certain = on_fresh_sample,
+     .phrase = "clients have gone unanswered for {elapsed} (unanswered_after {limit})",
+     .remedy = "answers to a quarter of the clients' requests",
+     .manual = "`unanswered_after` of unanswered clients, though the liveness route passes"},
 }};
 
 #undef OF

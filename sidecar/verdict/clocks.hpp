@@ -29,6 +29,7 @@ struct ClockRule {
   bool on_route = false;  // it counts down only while the route that decides is failing
   std::optional<Duration> (*limit)(const Situation&);  // nothing while it is off
   Pace (*pace)(const Situation&);
+  std::string_view bounded_by;  // a cause: the clock reads no more than that signal's span
   Effects set_back_by, stopped_by;
   bool (*is_certain)(const Situation&);  // a clock at its limit kills only on evidence of this very step
   std::string_view phrase;               // may name {elapsed}, {limit}, {though} and {listener}

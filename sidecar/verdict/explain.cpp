@@ -29,6 +29,11 @@ std::string describe(const Answer& answer) {
   return fmt::format("{} in {}", answer.text, describe(answer.took));
 }
 
+std::string describe_unanswered(const Grounds& grounds) {
+  return fmt::format("clients have gone unanswered for {}{}{}", describe(grounds.unanswered_for),
+                     grounds.blame.empty() ? "" : ", and ", grounds.blame);
+}
+
 std::string explain(const Verdict& verdict, const Limits& limits) {
   const Grounds& grounds = verdict.grounds;
   const std::string budget = write_duration(limits.budget);
@@ -55,7 +60,9 @@ std::string explain(const Verdict& verdict, const Limits& limits) {
           : clock.empty() ? "its liveness route passes"
                           : clock);
     case State::healthy:
-      return fmt::format("health request passed: {} (budget {}){}", answer, budget, but_clock);
+      return fmt::format(
+          "health request passed: {} (budget {}){}", answer, budget,
+          clock.empty() && grounds.unanswered_for > 0s ? "; but " + describe_unanswered(grounds) : but_clock);
     case State::failing:
       return fmt::format("health request failed: {}{}{}{}", answer, grounds.blame.empty() ? "" : ", and ",
                          grounds.blame, clock.empty() ? "; it answers, so not restarting" : but_clock);

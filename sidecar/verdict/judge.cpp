@@ -16,10 +16,12 @@ const Verdict& Judge::step(const Evidence& evidence, const Limits& limits, Time 
 
   run_clocks(evidence, limits, elapsed);
   const bool refused = evidence.health.answer && evidence.health.answer->kind == Answer::Kind::refused;
-  if (evidence.new_listener || (refused && run.started)) begin_new_run(limits);
+  verdict_.is_new_run = evidence.new_listener || (refused && run.started);
+  if (verdict_.is_new_run) begin_new_run(limits);
   follow_signals(evidence, limits, elapsed);
   note_progress(evidence, limits, now);
   follow_routes(evidence, limits);
+  follow_clients(limits);
   gather_grounds(evidence, limits);
   read_clocks(evidence, limits);
   if (!limits.ladder()) reprieve_if_restarted(evidence, limits);
@@ -30,6 +32,19 @@ const Verdict& Judge::step(const Evidence& evidence, const Limits& limits, Time 
   verdict_.state = run.death ? State::dead : verdict_.living_state;
   verdict_.message = explain(verdict_, limits);
   return verdict_;
+}
+
+Briefing Judge::briefing(const Limits& limits) const {
+  const AppRun& run = memory_.run;
+  const auto& old = run.standing["old_requests"];
+  const bool passes = limits.ladder() ? !run.route.fails : !verdict_.grounds.late;
+  return {
+      .prompt_within = limits.prompt_within(),
+      .served_at = memory_.served_at,
+      .backlog_moved_at = memory_.backlog_moved_at,
+      .glance_period = limits.glance_period(),
+      .unanswered_for = run.standing.span_of("unanswered"),
+      .in_doubt_since = old && passes && last_step_ ? std::optional(*last_step_ - old->span) : std::nullopt};
 }
 
 void Judge::forget_app() {
@@ -91,6 +106,9 @@ void Judge::note_progress(const Evidence& evidence, const Limits& limits, Time n
   const Signal* service = run.standing.first({Effect::progress}, limits.ladder());
   if (service != nullptr && service->cause == "late_pass") service = nullptr;  // that served only us
   if (service != nullptr) memory_.served_at = now;
+  for (const Signal& signal : evidence.signals) {
+    if (causes()[row_of(signal.cause)].moves_backlog) memory_.backlog_moved_at = now;
+  }
   // To tell `busy` from `stalled`, work of any kind will do.
   if (const Signal* work = service != nullptr ? service : run.standing.first({Effect::progress}, false)) {
     run.started = true;
@@ -144,6 +162,15 @@ void Judge::follow_routes(const Evidence& evidence, const Limits& limits) {
   memory_.armed |= evidence.probed || route.has_passed;
 }
 
+void Judge::follow_clients(const Limits& limits) {
+  const Standing& standing = memory_.run.standing;
+  verdict_.watches_clients = standing["old_requests"] || (limits.max_wait && standing["long_wait"]);
+  verdict_.doubts_clients = standing.span_of("old_requests") >= limits.glance_period() * 7 / 4;
+  verdict_.grounds.unanswered_for = standing.span_of("unanswered");
+  verdict_.grounds.request_wait =
+      standing["request_wait"] ? std::optional(standing.span_of("request_wait")) : std::nullopt;
+}
+
 void Judge::gather_grounds(const Evidence& evidence, const Limits& limits) {
   AppRun& run = memory_.run;
   Grounds& grounds = verdict_.grounds;
@@ -169,7 +196,7 @@ void Judge::gather_grounds(const Evidence& evidence, const Limits& limits) {
   grounds.lag = evidence.lag;
   grounds.queue_length = evidence.queue_length;
   grounds.queue_limit = evidence.queue_limit;
-  grounds.kept_alive_answers = run.standing["kept_alive_answers"].value_or(Signal{}).count;
+  grounds.health_answer = evidence.health.answer ? run.last_answer : std::nullopt;
   grounds.database_outage = run.standing["database_down"].has_value();
   const Signal* blame = run.standing.first({Effect::excuse, Effect::proof}, limits.ladder());
   if (blame != nullptr && blame->cause == "queue_moves") blame = nullptr;  // that is the app's own doing
@@ -194,9 +221,11 @@ void Judge::read_clocks(const Evidence& evidence, const Limits& limits) {
     const ClockRule& rule = rule_of(reason);
     if (rule.pace(now) == Pace::zero) run.clock(reason) = 0s;
     const auto limit = rule.limit(now);
-    if (!limit || run.clock(reason) == 0s || (rule.on_route && !route_fails)) continue;
+    const Duration elapsed = std::min(
+        run.clock(reason), rule.bounded_by.empty() ? Duration::max() : run.standing.span_of(rule.bounded_by));
+    if (!limit || elapsed == 0s || (rule.on_route && !route_fails)) continue;
 
-    const Countdown clock{reason, run.clock(reason), *limit, now.standing(rule.stopped_by) != nullptr};
+    const Countdown clock{reason, elapsed, *limit, now.standing(rule.stopped_by) != nullptr};
     const bool condemns =
         !run.death && !clock.paused && !run.standing["database_unsure"] && rule.is_certain(now);
     // On the ladder an outage lifts a death, or the app would be restarted again and again throughout it.
@@ -207,7 +236,9 @@ void Judge::read_clocks(const Evidence& evidence, const Limits& limits) {
     if (dies) run.death = reason;
     verdict_.at_stake |= !clock.paused && clock.elapsed >= *limit / 4;
   }
-  verdict_.at_stake &= !run.death;
+  verdict_.at_stake |= !route_fails && run.standing["old_requests"] && !run.standing["unanswered"];
+  // Such a death must end as soon as clients are answered.
+  verdict_.at_stake &= !run.death || run.death == Reason::unanswered;
   verdict_.booting = !run.route.has_passed;
   verdict_.grounds.is_vetoed = limits.ladder() && route_fails && now.standing({Effect::proof}) == nullptr;
 }

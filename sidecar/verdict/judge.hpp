@@ -8,7 +8,7 @@ namespace stillalive {
 struct JudgeMemory {
   AppRun run;
   bool armed = false;  // on the ladder: /livez has been asked, or the route has passed
-  std::optional<Time> served_at;
+  std::optional<Time> served_at, backlog_moved_at;
   int reprieves = 0;
 };
 
@@ -20,7 +20,7 @@ class Judge {
 
   const Verdict& step(const Evidence& evidence, const Limits& limits, Time now);
   const Verdict& verdict() const { return verdict_; }
-  Briefing briefing(const Limits& limits) const { return {limits.prompt_within(), memory_.served_at}; }
+  Briefing briefing(const Limits& limits) const;
 
   // For a reload that points the sidecar somewhere else.
   void forget_app();
@@ -36,6 +36,7 @@ class Judge {
   void note_progress(const Evidence& evidence, const Limits& limits, Time now);
   void follow_routes(const Evidence& evidence, const Limits& limits);
   void gather_grounds(const Evidence& evidence, const Limits& limits);
+  void follow_clients(const Limits& limits);
   void read_clocks(const Evidence& evidence, const Limits& limits);
   void reprieve_if_restarted(const Evidence& evidence, const Limits& limits);
 

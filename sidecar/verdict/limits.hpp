@@ -25,6 +25,7 @@ struct Limits {
   // These follow from other settings.
   bool has_peers = false, has_liveness_url = false;
   Duration liveness_period{};  // between requests to the liveness route
+  Duration health_period{};    // and to app.url
 
   // With the ladder, the liveness route decides and the sockets can only put a restart off.
   bool ladder() const { return give_up_after.has_value(); }
@@ -37,6 +38,9 @@ struct Limits {
 
   // Between steps of the rule: a second, or less so that a short limit still gets several looks.
   Duration period() const { return std::min<Duration>(1s, std::min(hung_after, start_within) / 4); }
+
+  // Between looks at the sockets while all seems well.
+  Duration glance_period() const { return std::min<Duration>(5s, unanswered_after.value_or(1h) / 4); }
 
   // A busy app may go this long between answers. A hung one is `stalled` within ten seconds.
   Duration longest_lull() const { return std::min<Duration>(8s, hung_after * 3 / 4); }

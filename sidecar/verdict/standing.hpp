@@ -30,6 +30,8 @@ class Standing {
 
   const std::optional<Signal>& operator[](std::string_view cause) const { return signals_.at(row_of(cause)); }
 
+  Duration span_of(std::string_view cause) const { return (*this)[cause].value_or(Signal{}).span; }
+
   // The first in the table that has one of these effects.
   const Signal* first(Effects effects, bool ladder) const {
     for (size_t row = 0; row < causes().size(); ++row) {

@@ -31,8 +31,10 @@ struct Grounds {
   Duration lag{};
   uint32_t queue_length = 0, queue_limit = 0;
   Clients clients;
-  int kept_alive_answers = 0;
-  bool database_outage = false;  // confirmed by a check that has passed before
+  std::optional<Duration> request_wait;
+  Duration unanswered_for{};
+  std::optional<Answer::Kind> health_answer;  // if one came at this step
+  bool database_outage = false;               // confirmed by a check that has passed before
 };
 
 struct Verdict {
@@ -42,15 +44,23 @@ struct Verdict {
   Grounds grounds;
   std::string message;
   State living_state = State::starting;  // what `state` would be, were the app not dead
+  bool is_new_run = false;               // at this step
 
   // For the plan.
-  bool troubled = true;   // there is something for the sockets to explain
-  bool at_stake = false;  // missing an answer to a client now could change the state
-  bool booting = false;   // the liveness route has not passed in this run of the app
+  bool troubled = true;          // there is something for the sockets to explain
+  bool watches_clients = false;  // their requests have grown old
+  bool doubts_clients = false;   // and that has lasted
+  bool at_stake = false;         // missing an answer to a client now could change the state
+  bool booting = false;          // the liveness route has not passed in this run of the app
 
-  // From halfway, so that there are two samples to compare by the time a request is late.
   bool needs_sockets(std::optional<Duration> health_waited, std::optional<Duration> liveness_waited,
                      const Limits& limits) const {
+    return watches_clients || has_trouble(health_waited, liveness_waited, limits);
+  }
+
+  // From halfway, so that there are two samples to compare by the time a request is late.
+  bool has_trouble(std::optional<Duration> health_waited, std::optional<Duration> liveness_waited,
+                   const Limits& limits) const {
     return troubled || health_waited >= limits.patience() / 2 ||
            (limits.ladder() &&
             liveness_waited >= std::min(limits.prompt_within() / 2, limits.hung_after / 4));

@@ -41,6 +41,7 @@ std::vector<Socket> read_sockets(const Json& rows) {
     Socket& socket = sockets.back();
     socket.port = row[12], socket.service = row[13], socket.no_handshake = row[14],
     socket.keepalive = row[15];
+    if (row.size() > 16) socket.exchanges = row[16];
   }
   return sockets;
 }
@@ -53,6 +54,7 @@ Observation read_observation(const Json& line) {
                    .probed = line.contains("probed"),
                    .failed_probes = line.value("failed_probes", uint64_t{0})};
   if (line.contains("canary_waited")) seen.canary_waited = micro(line["canary_waited"]);
+  seen.multiplexed = line.contains("multiplexed");
   seen.health.connects_only = line.contains("connects_only");
   if (line.contains("liveness_waited")) seen.liveness.waited = micro(line["liveness_waited"]);
   if (line.contains("listeners"))
@@ -85,8 +87,10 @@ Limits read_limits(const Json& line) {
           .start_within = micro(line["start_within"]),
           .unready_after = optional("unready_after"),
           .give_up_after = optional("give_up_after"),
+          .unanswered_after = optional("unanswered_after"),
           .liveness_timeout = optional("liveness_timeout"),
           .budget = micro(line["budget"]),
+          .max_wait = optional("max_wait"),
           .has_peers = line.value("has_peers", false),
           .has_liveness_url = line.value("has_liveness_url", false),
           .liveness_period = optional("liveness_period").value_or(0s)};

@@ -1,0 +1,96 @@
+// How long a request that arrives now would wait: the requests ahead of it, over the rate at which they end.
+
+#include <deque>
+
+#include "evidence/source.hpp"
+
+namespace stillalive {
+namespace {
+
+class RequestWait {
+ public:
+  void operator()(const Sight& sight, Signals& signals) {
+    const Observation& seen = sight.seen;
+    if (sight.requests) wait_ = measure(*sight.requests, sight);
+    if (seen.health.answer) health_took_ = seen.health.answer->is_from_app() ? seen.health.answer->took : 0s;
+    const Duration health_waited = seen.health.waited.value_or(0s);
+    if (seen.multiplexed || !sight.has_listened || !seen.listeners) {
+      // The sockets do not show single requests, so the health request stands in for them.
+      if (health_took_ > 0s)
+        signals.push_back({.cause = "request_wait", .span = std::max(health_took_, health_waited)});
+    } else if (sight.listening) {
+      // With no clients to time, our own two requests show a loop that has stopped.
+      const Duration wait = wait_.value_or(std::min(seen.canary_waited, health_waited));
+      signals.push_back({.cause = "request_wait", .span = wait});
+      if (wait_ >= old_age) signals.push_back({.cause = "long_wait", .hold = Hold::lull});
+    }
+  }
+
+ private:
+  static constexpr size_t fewest_waits = 5;
+
+  struct Flow {
+    Duration span{};
+    size_t ended = 0;
+  };
+
+  std::optional<Duration> measure(const Requests& requests, const Sight& sight) {
+    // Without the quick requests that came and went, long polls would pass for the usual wait.
+    const bool unread = std::ranges::any_of(requests.waiting, &Requests::Waiting::unread);
+    if (requests.complete || unread || usual_wait_ >= old_age) note_waits(requests.waits);
+
+    // A request that others overtake, such as a long poll, is not ahead of a new one.
+    const bool loop_is_behind = sight.seen.canary_waited >= old_age;
+    const Duration oldest_in_line = std::max(usual_wait_ * 2 + old_age, sight.briefing.unanswered_for);
+    int64_t ahead = 0;
+    Duration oldest{};
+    for (const auto& request : requests.waiting) {
+      if (request.age > oldest_in_line && !request.queued && !(request.unread && loop_is_behind)) continue;
+      ++ahead;
+      oldest = std::max(oldest, request.age);
+    }
+    const Flow flow =
+        follow_flow(requests, sight.window && oldest > sight.window ? sight.window : std::nullopt);
+    if (ahead == 0) return std::nullopt;
+    if (flow.ended < fewest_waits) return oldest;
+    // A few slow requests are no queue, so their age bounds the estimate.
+    return std::min(flow.span * ahead / static_cast<int64_t>(flow.ended),
+                    oldest * std::min<int64_t>(ahead, 4));
+  }
+
+  void note_waits(const std::vector<Duration>& waits) {
+    if (waits.empty()) return;
+    waits_.insert(waits_.end(), waits.begin(), waits.end());
+    const auto middle = waits_.begin() + std::ssize(waits_) / 2;
+    std::ranges::nth_element(waits_, middle);
+    usual_wait_ = *middle;
+    if (waits_.size() >= fewest_waits) waits_ = {};
+  }
+
+  // Requests end at the app's full rate only in a `busy_window`: one throughout which some waited.
+  Flow follow_flow(const Requests& requests, std::optional<Duration> busy_window) {
+    if (busy_window) {
+      flows_.push_front({*busy_window, requests.waits.size()});
+    } else {
+      flows_.clear();
+    }
+    Flow sum;
+    size_t used = 0;
+    for (; used < flows_.size() && sum.span < (sum.ended < fewest_waits ? 15s : 2s); ++used) {
+      sum.span += flows_[used].span;
+      sum.ended += flows_[used].ended;
+    }
+    flows_.resize(used);
+    return sum;
+  }
+
+  std::optional<Duration> wait_;  // at the last sample, if any client waited
+  Duration health_took_{}, usual_wait_{};
+  std::vector<Duration> waits_;
+  std::deque<Flow> flows_;  // newest first
+};
+
+const Enlist request_wait{RequestWait()};
+
+}  // namespace
+}  // namespace stillalive

@@ -1,0 +1,90 @@
+#include "evidence/requests.hpp"
+
+#include "evidence/clients.hpp"
+
+namespace stillalive {
+namespace {
+
+constexpr uint64_t shortest_request = 25;  // bytes; a pong or an HTTP/2 acknowledgement is shorter
+constexpr uint32_t most_answers = 64;      // that one connection adds to one sample
+
+void add_answers(uint32_t count, Duration longest_wait, Requests& requests) {
+  count = std::clamp(count, 1U, most_answers);
+  requests.answered += static_cast<int>(count);
+  requests.answered_old += longest_wait >= old_age ? 1 : 0;
+  requests.waits.push_back(longest_wait);
+  requests.waits.insert(requests.waits.end(), count - 1, 0s);
+}
+
+}  // namespace
+
+Requests RequestFollower::follow(const SocketSample& sample, std::optional<Duration> window) {
+  if (!window) memory_ = {};
+  Requests requests{.complete = window && sample.closed && !sample.deaf};
+  for (const Socket& socket : sample.open) {
+    if (socket.is_client()) follow_open(socket, window, requests);
+  }
+  if (requests.complete) {
+    for (const Socket& socket : *sample.closed) {
+      if (socket.is_client()) follow_closed(socket, requests);
+    }
+  }
+  memory_.end_sample([&](const Connection& last) {
+    if (last.age) requests.waits.push_back(*last.age + *window / 2);
+  });
+  return requests;
+}
+
+void RequestFollower::follow_open(const Socket& socket, std::optional<Duration> window, Requests& requests) {
+  const auto* before = memory_.recall(socket.id);
+  const Connection past = before != nullptr ? before->facts : Connection{};
+  const bool open = socket.phase == Socket::Phase::open, holds = holds_request(socket);
+  const bool wrote = window && socket.written > past.written, has_read = socket.read() > past.read;
+  const bool is_pong = before != nullptr && has_read && socket.read() - past.read < shortest_request;
+  const bool is_upload = open && past.read > 0 && has_read && !wrote && (past.age || past.is_streaming);
+  Connection next{.read = socket.read(), .written = socket.written, .exchanges = socket.exchanges};
+  next.is_streaming = holds && (is_pong || is_upload || (past.is_streaming && !wrote));
+
+  if (is_upload && !is_pong) {
+    ++requests.answered;
+    requests.answered_old += socket.written == 0 ? 1 : 0;
+  } else if (wrote && !next.is_streaming && (has_read || past.age)) {
+    // Of a request that came and went, only the last can be timed, and only if no other has followed it.
+    const Duration wait = past.age ? *past.age + *window - std::min(*window, socket.since_sent)
+                          : holds  ? 0s
+                                   : std::min(*window, socket.since_received - socket.since_sent);
+    add_answers(socket.exchanges - past.exchanges, wait, requests);
+  }
+  if (holds && !next.is_streaming && socket.phase != Socket::Phase::closing) {
+    next.age = socket.since_received;
+    requests.waiting.push_back({.age = *next.age,
+                                .queued = socket.queued,
+                                .unread = socket.unread > 0,
+                                .abandoned = !open,
+                                .turned_old = next.age >= old_age && (past.age < old_age || wrote)});
+  }
+  memory_.keep(socket.id, next);
+}
+
+void RequestFollower::follow_closed(const Socket& socket, Requests& requests) {
+  const auto* before = memory_.recall(socket.id);
+  const Connection past = before != nullptr ? before->facts : Connection{};
+  if (past.is_streaming || (!past.age && socket.received <= past.read)) return;
+  const size_t waits_before = requests.waits.size();
+  const bool wrote = socket.written > past.written;
+  const Duration wait =
+      socket.since_received - (wrote ? std::min(socket.since_sent, socket.since_received) : 0s);
+  // Go and others end a handler when its client leaves, and write an error that nobody reads.
+  const bool is_farewell =
+      wait >= old_age && socket.unacknowledged > 0 && socket.since_acknowledged - socket.since_sent < old_age;
+  if (wrote && !is_farewell) {
+    add_answers(socket.exchanges - past.exchanges, wait, requests);
+  } else {
+    requests.waits.push_back(wait);
+    requests.given_up += wait >= old_age && past.age < old_age ? 1 : 0;
+  }
+  // Its wait was counted when it left the dumps.
+  if (past.age && before->samples_missing > 0) requests.waits.resize(waits_before);
+}
+
+}  // namespace stillalive

@@ -1,0 +1,92 @@
+// Whether requests keep arriving and the app answers under a quarter of them. A share keeps scrapes from
+// hiding a hang, and one bad route from being one.
+
+#include <deque>
+
+#include "evidence/source.hpp"
+
+namespace stillalive {
+namespace {
+
+class UnansweredClients {
+ public:
+  void operator()(const Sight& sight, Signals& signals) {
+    if (sight.requests) follow(*sight.requests, sight);
+    if (!spell_) return;
+    const Duration span = sight.now - spell_->first;
+    signals.push_back({.cause = "old_requests", .span = span});
+    if (spell_->is_found) signals.push_back({.cause = "unanswered", .count = spell_->waiting, .span = span});
+  }
+
+ private:
+  static constexpr int fewest_requests = 5;
+  static constexpr Duration longest_gap = 10s;  // between the requests of steady traffic
+  static constexpr Duration share_span = 20s;
+
+  struct Tally {
+    Time at;
+    int unanswered = 0, answered = 0;
+  };
+  // From an old request until the app is seen to answer, or the traffic ends.
+  struct Spell {
+    Time first, last;  // when unanswered requests arrived
+    Time began;
+    int requests = 0, waiting = 0;
+    std::deque<Tally> tallies;
+    bool is_found = false;
+  };
+
+  void follow(const Requests& requests, const Sight& sight) {
+    const Time now = sight.now;
+    const Duration glance = sight.briefing.glance_period;
+    // Older requests were there when the app was last seen to be well.
+    const Time horizon = std::exchange(looked_at_, now).value_or(now - glance) - old_age - kernel_tick;
+    Tally tally{.at = now, .unanswered = requests.given_up, .answered = requests.answered};
+    Time first = now - old_age, last = requests.given_up > 0 ? first : Time();
+    for (const auto& request : requests.waiting) {
+      if (!request.turned_old || now - request.age < horizon) continue;
+      ++tally.unanswered;
+      first = std::min(first, now - request.age);
+      last = std::max(last, now - request.age);
+    }
+    if (!spell_ && tally.unanswered > 0 && now - cleared_at_ >= glance * 9 / 10)
+      spell_ = {.first = first, .began = now};
+    if (!spell_) return;
+
+    Spell& spell = *spell_;
+    spell.last = std::max(spell.last, last);
+    spell.requests += tally.unanswered;
+    spell.waiting = static_cast<int>(std::ranges::count_if(requests.waiting, [&](const auto& request) {
+      return !request.abandoned && now - request.age >= spell.first - kernel_tick;
+    }));
+    if (requests.complete) spell.tallies.push_back(tally);
+    std::erase_if(spell.tallies, [&](const Tally& each) { return now - each.at > share_span; });
+    Tally sum;
+    for (const Tally& each : spell.tallies) sum.unanswered += each.unanswered, sum.answered += each.answered;
+
+    const bool answers_enough = sum.answered * 3 >= sum.unanswered;
+    const bool is_sure = sum.answered >= 3 || (sum.answered > 0 && now - spell.began > longest_gap);
+    const bool is_behind = requests.answered_old > 0 || sight.briefing.backlog_moved_at >= spell.began;
+    const bool has_traffic =
+        now - spell.last <= longest_gap || (spell.is_found && spell.waiting >= fewest_requests);
+    // A spell lasts for one complete sample if it can, so that the wait gets measured.
+    const bool may_end = requests.complete || now - spell.began >= glance;
+    if (!has_traffic || (may_end && (is_behind || (answers_enough && is_sure)))) {
+      spell_.reset();
+      cleared_at_ = now;
+      return;
+    }
+    // One burst with nothing after it may be long polls.
+    const bool is_steady = spell.last - spell.first >= glance * 2 && now - spell.began >= glance;
+    spell.is_found |= spell.requests >= fewest_requests && is_steady && !answers_enough && !is_behind;
+  }
+
+  std::optional<Spell> spell_;
+  std::optional<Time> looked_at_;
+  Time cleared_at_;
+};
+
+const Enlist unanswered_clients{UnansweredClients()};
+
+}  // namespace
+}  // namespace stillalive
