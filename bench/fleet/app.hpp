@@ -1,14 +1,13 @@
 #pragma once
 
-#include <algorithm>
 #include <deque>
 #include <map>
 
-#include "readiness/draining.hpp"
+#include "base/time.hpp"
 
 namespace stillalive::fleet {
 
-enum class Sender { client, health_check, canary };
+enum class Sender { client, health_check };
 
 struct Request {
   Sender sender = Sender::client;
@@ -49,15 +48,10 @@ class App {
     }
   }
 
-  Backlog backlog(Time now) const {
-    Backlog backlog;
-    for (const auto* queue : {&accept_queue_, &turn_, &next_turn_}) {
-      for (const auto& request : *queue) {
-        if (request.sender == Sender::client)
-          ++(request.deadline < now ? backlog.abandoned : backlog.waiting);
-      }
-    }
-    return backlog;
+  // How long the unread requests will take.
+  Duration wait() const {
+    const auto unread = static_cast<double>(accept_queue_.size() + turn_.size() + next_turn_.size());
+    return std::chrono::duration_cast<Duration>(1s * unread / capacity_);
   }
 
  private:

@@ -1,4 +1,4 @@
-// Prints the tables of docs/results.md, and exits with 1 if the product's rule misses a target in the first.
+// Prints the tables of the simulation, and exits with 1 if the product misses a target.
 
 #include <algorithm>
 #include <cstdio>
@@ -11,109 +11,85 @@
 namespace stillalive::fleet {
 namespace {
 
-enum class Kind { clients_wait, slow_pod, clients_give_up };
+constexpr Rule no_probes{.probed = false}, plain{}, peers{.asks_peers = true}, shed{.sheds = true},
+    shed_and_peers{.sheds = true, .asks_peers = true};
 
 struct Case {
-  Kind kind;
-  double load;
-  bool kept_alive = false;
+  std::string_view name;
+  Scenario scenario;
+  double least = 0;  // share of successes
 };
 
-constexpr Duration calm = 3min;
-constexpr Duration settle_within = 2min;  // the longest rest, and the time to notice its end
-
-Scenario scenario_of(const Case& test, int replicas) {
-  return {.replicas = replicas,
-          .slow_replicas = test.kind == Kind::slow_pod ? std::max(1, replicas / 10) : 0,
-          .load = test.load,
-          .client_timeout = test.kind == Kind::clients_wait ? 60s : 5s,
-          .kept_alive = test.kept_alive};
+// The pods, probes and clients of tests/cluster/ingress.py.
+Scenario behind_ingress(Scenario scenario) {
+  scenario.capacity = 15.6;
+  scenario.client_timeout = 10s;
+  scenario.route = Route::ingress;
+  scenario.probe_period = 15s;
+  scenario.length = 200s;
+  return scenario;
 }
 
-std::string name_of(const Case& test) {
-  const auto* connections = test.kept_alive ? "kept alive" : "new";
-  switch (test.kind) {
-    case Kind::clients_wait: return fmt::format("Wait, {}×, {}", test.load, connections);
-    case Kind::slow_pod: return fmt::format("Slow pod, {}×, {}", test.load, connections);
-    case Kind::clients_give_up: return fmt::format("Give up, {}×, {}", test.load, connections);
+// A case with a slow pod keeps that share of slow pods in every fleet.
+Scenario scaled(Scenario scenario, int replicas) {
+  if (scenario.slow_replicas > 0) {
+    replicas = std::max(replicas, scenario.replicas);
+    scenario.slow_replicas = replicas / scenario.replicas;
   }
-  return {};
+  scenario.replicas = replicas;
+  return scenario;
+}
+
+void print(const std::string& text) { std::fputs(text.c_str(), stdout); }
+
+std::string cell(const Outcome& outcome) {
+  return fmt::format("{:.1f}%, {:.0f}", 100 * outcome.successes, outcome.empty_seconds);
 }
 
 class Tables {
  public:
-  explicit Tables(int pods_a_cell) : pods_a_cell_(pods_a_cell) {}
+  Tables(int pods_a_cell, std::vector<int> fleets) : pods_a_cell_(pods_a_cell), fleets_(std::move(fleets)) {}
 
-  bool targets(const std::vector<int>& fleets) const {
-    print(
-        "| Load | Pods | No probes | Plain draining | Peers | Departures | Peer requests | Settled | Target "
-        "|\n"
-        "|---|--:|--:|--:|--:|--:|--:|--:|---|\n");
-    bool all_met = true;
-    for (const Case& test : std::initializer_list<Case>{{Kind::clients_wait, 1.33},
-                                                        {Kind::clients_wait, 2},
-                                                        {Kind::clients_wait, 1.33, true},
-                                                        {Kind::clients_wait, 2, true},
-                                                        {Kind::slow_pod, 0.7},
-                                                        {Kind::clients_give_up, 1.33},
-                                                        {Kind::clients_give_up, 2},
-                                                        {Kind::clients_give_up, 1.33, true}}) {
-      for (const int replicas : fleets) all_met = target(test, replicas) && all_met;
-    }
-    return all_met;
-  }
+  bool all_met() const { return all_met_; }
 
-  void other_rules() const {
+  void shedding() {
     print(
-        "\n| Load | Pods | Room only | Abandoned share | Taking turns | Shipped | Plain draining |\n"
-        "|---|--:|--:|--:|--:|--:|--:|\n");
-    for (const Case& test : {Case{Kind::clients_give_up, 1.33},
-                             {Kind::clients_give_up, 2},
-                             {Kind::clients_give_up, 1.33, true}}) {
-      for (const int replicas : {2, 100}) {
-        print(fmt::format("| {} | {} |", name_of(test), replicas));
-        cells(scenario_of(test, replicas),
-              {room_only, abandoned_share, taking_turns, product, plain_draining});
-      }
+        "| Behind an ingress | Pods | `inject` | `--peers` | `--shed` | `--shed --peers` | Changes | Target |\n"
+        "|---|--:|--:|--:|--:|--:|--:|---|\n");
+    for (const Case& test : std::initializer_list<Case>{
+             {"0.85×, in bursts", {.load = 0.85, .swing = 0.35}, 0.995},
+             {"1.33×", {.load = 1.33}, 0.70},
+             {"2×", {.load = 2}, 0.46},
+             {"One slow pod of three", {.replicas = 3, .slow_replicas = 1, .load = 0.7}, 0.99},
+             {"1.33×, ingress 4 s late", {.load = 1.33, .endpoint_delay = 4500ms}},
+             {"2×, ingress 4 s late", {.load = 2, .endpoint_delay = 4500ms}}}) {
+      for (const int replicas : fleets_) shedding_row(test, scaled(behind_ingress(test.scenario), replicas));
     }
   }
 
-  void other_conditions() const {
+  void patient_clients() {
     print(
-        "\n| Two pods, new connections, 1.33× unless stated | No probes | Plain draining | Peers "
-        "|\n|---|--:|--:|--:|\n");
-    const auto row = [&](std::string_view label, const Scenario& scenario) {
-      print(fmt::format("| {} |", label));
-      cells(scenario, {no_probes, plain_draining, product});
-    };
-    row("Wait; probe 1 s × 1", {.probe_period = 1s, .failure_threshold = 1});
-    row("Wait; probe 15 s × 3", {.probe_period = 15s});
-    row("Wait; endpoint delay 5 s", {.endpoint_delay = 5s});
-    row("Give up; probe 1 s × 1", {.client_timeout = 5s, .probe_period = 1s, .failure_threshold = 1});
-    row("Give up; probe 5 s × 3", {.client_timeout = 5s, .probe_period = 5s});
-    row("Give up; probe 5 s × 3; for 10 min", {.client_timeout = 5s, .probe_period = 5s, .length = 10min});
-    row("Give up; probe 15 s × 3", {.client_timeout = 5s, .probe_period = 15s});
-    row("Give up; endpoint delay 5 s", {.client_timeout = 5s, .endpoint_delay = 5s});
-    row("Give up; accept queue of 128", {.accept_queue = 128, .client_timeout = 5s});
-    row("Give up after 30 s; accept queue of 4,096; for 10 min",
-        {.accept_queue = 4096, .client_timeout = 30s, .length = 10min});
-    row("Give up; 0.95×; for 10 min", {.load = 0.95, .client_timeout = 5s, .length = 10min});
+        "\n| Clients that wait 60 s | Pods | No probes | `inject` | `--peers` | Departures | Peer requests "
+        "| Settled | Target |\n|---|--:|--:|--:|--:|--:|--:|--:|---|\n");
+    for (const Case& test :
+         std::initializer_list<Case>{{"1.33×", {.load = 1.33}},
+                                     {"2×", {.load = 2}},
+                                     {"1.33×, kept alive", {.load = 1.33, .route = Route::kept_alive}},
+                                     {"2×, kept alive", {.load = 2, .route = Route::kept_alive}},
+                                     {"One slow pod of three", {.replicas = 3, .slow_replicas = 1, .load = 0.7}}}) {
+      for (const int replicas : fleets_) peers_row(test, scaled(test.scenario, replicas));
+    }
   }
 
  private:
-  static void print(const std::string& text) { std::fputs(text.c_str(), stdout); }
-  static std::string cell(const Outcome& outcome) {
-    return fmt::format("{:.0f}%, {:.0f}", 100 * outcome.successes, outcome.empty_seconds);
-  }
-
   // Small fleets are noisy and cheap, so they get more seeds.
-  Outcome average(Scenario scenario, MakeRule rule) const {
+  Outcome average(Scenario scenario, Rule rule) const {
     const int runs = std::max(1, pods_a_cell_ / scenario.replicas);
     Outcome mean;
     for (int run = 0; run < runs; ++run, ++scenario.seed) {
       const auto outcome = simulate(scenario, rule);
-      for (const auto part :
-           {&Outcome::successes, &Outcome::empty_seconds, &Outcome::departures, &Outcome::peer_requests}) {
+      for (const auto part : {&Outcome::successes, &Outcome::empty_seconds, &Outcome::departures,
+                              &Outcome::changes, &Outcome::peer_requests}) {
         mean.*part += outcome.*part / runs;
       }
       mean.settled_after = std::max(mean.settled_after, outcome.settled_after);
@@ -121,33 +97,41 @@ class Tables {
     return mean;
   }
 
-  void cells(const Scenario& scenario, std::initializer_list<MakeRule> rules) const {
-    for (const auto rule : rules) print(fmt::format(" {} |", cell(average(scenario, rule))));
-    print("\n");
+  std::string verdict(const std::string& misses) {
+    all_met_ = all_met_ && misses.empty();
+    return misses.empty() ? "met" : "**missed:**" + misses;
   }
 
-  bool target(const Case& test, int replicas) const {
-    auto scenario = scenario_of(test, replicas);
-    const auto none = average(scenario, no_probes);
-    const auto plain = average(scenario, plain_draining);
-    scenario.calm = calm;
-    const auto peers = average(scenario, product);
-
-    const bool gives_up = test.kind == Kind::clients_give_up;
+  void shedding_row(const Case& test, const Scenario& scenario) {
+    const auto without = average(scenario, plain);
+    const auto alone = average(scenario, shed), both = average(scenario, shed_and_peers);
+    const double worse = std::min(alone.successes, both.successes);
     std::string misses;
-    if (peers.successes < std::max(none.successes, plain.successes) - (gives_up ? 0.05 : 0.02))
-      misses += " successes";
-    if (peers.empty_seconds > 0 && (!gives_up || test.kept_alive)) misses += " empty";
-    if (peers.settled_after > seconds(settle_within)) misses += " oscillates";
-    if (test.kind == Kind::clients_wait && peers.departures > 0.1) misses += " flaps";
-    if (peers.peer_requests > 8) misses += " cost";
-    print(fmt::format("| {} | {} | {} | {} | {} | {:.1f} | {:.1f} | {:.0f} s | {} |\n", name_of(test),
-                      replicas, cell(none), cell(plain), cell(peers), peers.departures, peers.peer_requests,
-                      peers.settled_after, misses.empty() ? "met" : "**missed:**" + misses));
-    return misses.empty();
+    if (worse < test.least) misses += fmt::format(" under {:g}%", 100 * test.least);
+    if (worse < without.successes - 0.0005) misses += " under `inject`";  // by more than the table rounds off
+    print(fmt::format("| {} | {} | {} | {} | {} | {} | {:.1f} | {} |\n", test.name, scenario.replicas,
+                      cell(without), cell(average(scenario, peers)), cell(alone), cell(both), alone.changes,
+                      verdict(misses)));
+  }
+
+  void peers_row(const Case& test, Scenario scenario) {
+    const auto none = average(scenario, no_probes), without = average(scenario, plain);
+    scenario.calm = 3min;
+    const auto with = average(scenario, peers);
+    std::string misses;
+    if (with.successes < std::max(none.successes, without.successes) - 0.02) misses += " successes";
+    if (with.empty_seconds > 0) misses += " empty";
+    if (with.settled_after > 120) misses += " oscillates";  // the longest rest, and the time to notice its end
+    if (scenario.slow_replicas == 0 && with.departures > 0.1) misses += " flaps";
+    if (with.peer_requests > 8) misses += " cost";
+    print(fmt::format("| {} | {} | {} | {} | {} | {:.1f} | {:.1f} | {:.0f} s | {} |\n", test.name,
+                      scenario.replicas, cell(none), cell(without), cell(with), with.departures,
+                      with.peer_requests, with.settled_after, verdict(misses)));
   }
 
   int pods_a_cell_;
+  std::vector<int> fleets_;
+  bool all_met_ = true;
 };
 
 }  // namespace
@@ -156,14 +140,13 @@ class Tables {
 int main(int argc, char** argv) {
   using stillalive::fleet::Tables;
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  if (arguments == std::vector<std::string>{"--quick"}) return Tables(8).targets({2, 12}) ? 0 : 1;
-  if (!arguments.empty()) {
+  const bool quick = arguments == std::vector<std::string>{"--quick"};
+  if (!quick && !arguments.empty()) {
     std::fputs("usage: simulate [--quick]\n", stderr);
     return 2;
   }
-  const Tables tables(40);
-  const bool met = tables.targets({2, 4, 30, 1000});
-  tables.other_rules();
-  tables.other_conditions();
-  return met ? 0 : 1;
+  Tables tables = quick ? Tables(24, {2, 12}) : Tables(120, {2, 6, 30, 1000});
+  tables.shedding();
+  tables.patient_clients();
+  return tables.all_met() ? 0 : 1;
 }

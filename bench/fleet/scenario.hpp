@@ -2,9 +2,19 @@
 
 #include <cstdint>
 
-#include "rules.hpp"
+#include "base/time.hpp"
 
 namespace stillalive::fleet {
+
+// What decides a pod's readiness.
+struct Rule {
+  bool probed = true;
+  bool sheds = false;       // inject --shed, which also probes each second and allows one failure
+  bool asks_peers = false;  // inject --peers
+};
+
+// The first two go through a Service.
+enum class Route { new_connections, kept_alive, ingress };
 
 struct Scenario {
   int replicas = 2;
@@ -13,8 +23,9 @@ struct Scenario {
   size_t accept_queue = 511;
 
   double load = 1.33;  // times the capacity of the pods that are not slow
+  double swing = 0;  // the load is this much higher for 5 s, and then as much lower for 5 s
   Duration client_timeout = 60s;
-  bool kept_alive = false;
+  Route route = Route::new_connections;
 
   Duration probe_period = 2s;
   int failure_threshold = 3;
@@ -26,13 +37,15 @@ struct Scenario {
 };
 
 struct Outcome {
-  double successes = 0;      // share of the requests that were both sent and answered during `length`
+  // Share of the requests sent during `length`. Through a Service, the answer too must come in that time.
+  double successes = 0;
   double empty_seconds = 0;  // with no pod in the Service
   double departures = 0;     // from the Service, for one pod in one minute of the second half of `length`
+  double changes = 0;  // of readiness, for one pod in one minute of `length`
   double peer_requests = 0;  // sent by one pod in one second of `length`
   double settled_after = 0;  // seconds of `calm` until every pod was in the Service for good
 };
 
-Outcome simulate(const Scenario& scenario, MakeRule make_rule);
+Outcome simulate(const Scenario& scenario, Rule rule);
 
 }  // namespace stillalive::fleet

@@ -1,11 +1,14 @@
-// Clients, a Service, and for each pod an app, a sidecar and a kubelet, in steps of simulated time.
+// Clients, a Service or an ingress, and for each pod an app, a sidecar and a kubelet, in steps of simulated time.
 
+#include <algorithm>
 #include <random>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "app.hpp"
+#include "readiness/draining.hpp"
+#include "readiness/shedding.hpp"
 #include "scenario.hpp"
 
 namespace stillalive::fleet {
@@ -15,13 +18,14 @@ constexpr Duration step = 50ms;
 constexpr Duration warm_up = 20s;
 constexpr double calm_load = 0.67;
 constexpr Duration idle_connection_life = 5s;
+constexpr Duration burst_length = 5s;
 
 // The sidecar's defaults.
 constexpr Duration budget = 800ms;
 constexpr Duration app_interval = 5s;
-constexpr Duration lag_interval = 500ms;
 constexpr Duration poll_interval = 1s;
 constexpr size_t most_peers = 8;
+constexpr Duration max_wait = 2s;  // what inject --shed writes
 
 // One patient request at a time, and how long it takes.
 struct Timer {
@@ -34,14 +38,15 @@ struct Timer {
 
 struct Pod {
   App app;
-  std::unique_ptr<Rule> rule;
+  std::deque<Time> idle;  // the ingress's open connections to this pod, by their last use
 
-  Timer health, canary;
-  int kept_alive_answers = 0;
-  Load load{.healthy = true, .was_ready = true};
-  std::optional<PeerPoll> poll;
+  Draining draining;
+  Shedding shedding;
+  Timer health;
+  bool late = false;
   Time next_poll;
-  bool ready = true;
+  bool ready = true;  // but for the wait
+  bool sheds = false;
 
   Time next_probe;
   std::optional<Time> probe_deadline;
@@ -53,16 +58,16 @@ struct Pod {
 
 class Simulation {
  public:
-  Simulation(const Scenario& scenario, MakeRule make_rule) : scenario_(scenario), random_(scenario.seed) {
+  Simulation(const Scenario& scenario, Rule rule) : rule_(rule), scenario_(scenario), random_(scenario.seed) {
     pods_.reserve(static_cast<size_t>(scenario.replicas));
     for (int index = 0; index < scenario.replicas; ++index) {
-      pods_.push_back({.app = {scenario.capacity, scenario.accept_queue}, .rule = make_rule(random_())});
-      pods_.back().next_probe += step * below(static_cast<size_t>(scenario.probe_period / step));
+      pods_.push_back({.app = {scenario.capacity, scenario.accept_queue}, .draining = Draining(random_())});
+      pods_.back().next_probe += step * below(static_cast<size_t>(probe_period() / step));
     }
   }
 
   Outcome run() && {
-    for (; now_ < end_ + scenario_.calm; now_ += step) {
+    for (; now_ < end_ + std::max(scenario_.calm, grace()); now_ += step) {
       for (auto& pod : slow_pods()) pod.app.set_capacity(scenario_.capacity * (counts(now_) ? 0.2 : 1));
       endpoints_.clear();
       for (auto& pod : pods_) {
@@ -79,6 +84,7 @@ class Simulation {
     const double pod_seconds = seconds(scenario_.length) * scenario_.replicas;
     outcome_.successes /= requests_;
     outcome_.departures *= 2 * 60 / pod_seconds;
+    outcome_.changes *= 60 / pod_seconds;
     outcome_.peer_requests /= pod_seconds;
     return outcome_;
   }
@@ -88,56 +94,71 @@ class Simulation {
   bool counts(Time time) const { return time >= start_ && time < end_; }
   std::span<Pod> slow_pods() { return std::span(pods_).first(static_cast<size_t>(scenario_.slow_replicas)); }
 
+  bool behind_ingress() const { return scenario_.route == Route::ingress; }
+  Duration grace() const { return behind_ingress() ? scenario_.client_timeout : 0s; }
+  Duration probe_period() const { return rule_.sheds ? 1s : scenario_.probe_period; }
+
   void send_requests() {
-    const double pods_worth = counts(now_) ? scenario_.load * (scenario_.replicas - scenario_.slow_replicas)
-                                           : calm_load * scenario_.replicas;
+    const double burst = (now_ - start_) / burst_length % 2 == 0 ? scenario_.swing : -scenario_.swing;
+    const double pods_worth = counts(now_)
+                                  ? (scenario_.load + burst) * (scenario_.replicas - scenario_.slow_replicas)
+                                  : calm_load * scenario_.replicas;
     const double expected = pods_worth * scenario_.capacity * seconds(step);
-    while (!idle_.empty() && idle_.front().first + idle_connection_life < now_) idle_.pop_front();
     for (int count = std::poisson_distribution(expected)(random_); count > 0; --count) {
       const Request request{.sent = now_, .deadline = now_ + scenario_.client_timeout};
       if (counts(now_)) ++requests_;
-      if (!idle_.empty()) {  // an open connection takes no notice of the Service
-        idle_.front().second->app.send_on_open_connection(request);
-        idle_.pop_front();
-      } else if (!endpoints_.empty()) {
-        endpoints_[below(endpoints_.size())]->app.connect(request, now_);
-      }
+      behind_ingress() ? send_through_ingress(request) : send_to_service(request);
     }
+  }
+
+  void send_to_service(const Request& request) {
+    while (!idle_.empty() && idle_.front().first + idle_connection_life < now_) idle_.pop_front();
+    if (!idle_.empty()) {  // an open connection takes no notice of the Service
+      idle_.front().second->app.send_on_open_connection(request);
+      idle_.pop_front();
+    } else if (!endpoints_.empty()) {
+      endpoints_[below(endpoints_.size())]->app.connect(request, now_);
+    }
+  }
+
+  // As Traefik does: the ready pods in turn, on an open connection if there is one.
+  void send_through_ingress(const Request& request) {
+    if (endpoints_.empty()) return;
+    Pod& pod = *endpoints_[turn_++ % endpoints_.size()];
+    while (!pod.idle.empty() && pod.idle.front() + idle_connection_life < now_) pod.idle.pop_front();
+    if (pod.idle.empty()) return pod.app.connect(request, now_);
+    pod.idle.pop_back();
+    pod.app.send_on_open_connection(request);
   }
 
   void answer(Pod& pod, const Request& request) {
-    if (request.sender != Sender::client) {
-      auto& timer = request.sender == Sender::canary ? pod.canary : pod.health;
-      timer = {.answered = now_, .took = now_ - request.sent};
+    if (request.sender == Sender::health_check) {
+      pod.health = {.answered = now_, .took = now_ - request.sent};
     } else if (now_ <= request.deadline) {
-      if (counts(request.sent) && counts(now_)) ++outcome_.successes;
-      if (!scenario_.kept_alive) return;
-      idle_.emplace_back(now_, &pod);
-      ++pod.kept_alive_answers;
+      if (counts(request.sent) && now_ < end_ + grace()) ++outcome_.successes;
+      if (behind_ingress()) pod.idle.push_back(now_);
+      if (scenario_.route == Route::kept_alive) idle_.emplace_back(now_, &pod);
     }
   }
 
-  void ask(Pod& pod, Timer& timer, Sender sender, Duration interval) {
-    if (timer.sent || now_ - timer.answered < interval) return;
-    timer.sent = now_;
-    pod.app.connect({.sender = sender, .sent = now_}, now_);
+  void check_health(Pod& pod, Duration interval) {
+    if (pod.health.sent || now_ - pod.health.answered < interval) return;
+    pod.health.sent = now_;
+    pod.app.connect({.sender = Sender::health_check, .sent = now_}, now_);
   }
 
   void run_sidecar(Pod& pod) {
     const bool late = pod.health.reading(now_) >= budget;
-    ask(pod, pod.health, Sender::health_check, late ? poll_interval : app_interval);
-    ask(pod, pod.canary, Sender::canary, lag_interval);
-    const bool changed = late != pod.load.busy;
-    if (!changed && now_ < pod.next_poll) return;
+    check_health(pod, rule_.sheds ? scenario_.probe_period : late ? poll_interval : app_interval);
+    if (late == std::exchange(pod.late, late) && now_ < pod.next_poll) return;
     pod.next_poll = now_ + poll_interval;
-    pod.load.healthy = !late;
-    pod.load.busy = late;
-    pod.load.lag = pod.canary.reading(now_);
-    const bool polls = pod.rule->polls_peers(late);
-    pod.load.backlog = polls ? pod.app.backlog(now_) : Backlog{};
-    pod.load.kept_alive_answers = std::exchange(pod.kept_alive_answers, 0);
-    pod.poll = polls ? std::optional(poll_peers(pod)) : std::nullopt;
-    pod.ready = pod.rule->ready(pod.load, pod.poll, now_);
+    const bool busy = late && (!rule_.sheds || pod.app.wait() > max_wait);
+    if (!rule_.asks_peers) {
+      pod.ready = !late || rule_.sheds || !rule_.probed;
+      return;
+    }
+    const auto poll = late || pod.draining.wants_peers() ? std::optional(poll_peers(pod)) : std::nullopt;
+    pod.ready = pod.draining.decide({.healthy = !busy, .busy = busy, .was_ready = true}, poll, now_).ready;
   }
 
   PeerPoll poll_peers(const Pod& self) {
@@ -147,25 +168,25 @@ class Simulation {
       if (peer != &self && std::ranges::find(chosen, peer) == chosen.end()) chosen.push_back(peer);
     }
     PeerPoll poll{.resolved = true, .asked = static_cast<int>(chosen.size())};
-    for (const auto* peer : chosen) {
-      poll.reports.push_back({peer->load.healthy, peer->ready, peer->load.backlog});
-    }
+    for (const auto* peer : chosen) poll.reports.push_back({!peer->late, peer->ready && !peer->sheds});
     if (counts(now_)) outcome_.peer_requests += poll.asked;
     return poll;
   }
 
   void run_kubelet(Pod& pod) {
     if (now_ >= pod.next_probe) {
-      pod.next_probe += scenario_.probe_period;
-      pod.probe_deadline = now_ + budget;
-      ask(pod, pod.health, Sender::health_check, 1s);
+      pod.next_probe += probe_period();
+      pod.probe_deadline = now_ + (rule_.sheds ? 0s : budget);
+      if (!rule_.sheds) check_health(pod, 1s);
     }
     if (pod.probe_deadline && (!pod.health.sent || now_ >= *pod.probe_deadline)) {
       pod.probe_deadline.reset();
-      pod.failures = pod.ready ? 0 : pod.failures + 1;
-      const bool ready = pod.failures < scenario_.failure_threshold;
+      pod.sheds = rule_.sheds && pod.shedding.drains(pod.app.wait(), max_wait, now_);
+      pod.failures = pod.ready && !pod.sheds ? 0 : pod.failures + 1;
+      const bool ready = pod.failures < (rule_.sheds ? 1 : scenario_.failure_threshold);
       if (ready != std::exchange(pod.kubelet_ready, ready)) {
         pod.on_the_way.emplace_back(now_ + scenario_.endpoint_delay, ready);
+        if (counts(now_)) ++outcome_.changes;
       }
     }
     if (!pod.on_the_way.empty() && pod.on_the_way.front().first <= now_) {
@@ -180,6 +201,7 @@ class Simulation {
     if (counts(now_) && endpoints_.empty()) outcome_.empty_seconds += seconds(step);
   }
 
+  const Rule rule_;
   const Scenario& scenario_;
   std::mt19937_64 random_;
   Time now_;
@@ -188,14 +210,15 @@ class Simulation {
   std::vector<Pod> pods_;
   std::vector<Pod*> endpoints_;
   std::deque<std::pair<Time, Pod*>> idle_;  // the clients' pool of open connections
+  size_t turn_ = 0;
   double requests_ = 0;
   Outcome outcome_;
 };
 
 }  // namespace
 
-Outcome simulate(const Scenario& scenario, MakeRule make_rule) {
-  return Simulation(scenario, make_rule).run();
+Outcome simulate(const Scenario& scenario, Rule rule) {
+  return Simulation(scenario, rule).run();
 }
 
 }  // namespace stillalive::fleet

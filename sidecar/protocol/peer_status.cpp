@@ -16,20 +16,13 @@ std::optional<PeerStatus> read_peer_status(std::string_view body) {
     const auto found = status.find(key);
     return found != status.end() && found->is_string() ? found->get<std::string>() : "";
   };
-  const auto count = [&](const char* key) {
-    const auto found = status.find(key);
-    return found != status.end() && found->is_number()
-               ? static_cast<int>(std::clamp(found->get<double>(), 0.0, 1e6))
-               : 0;
-  };
   const std::string state = text("state");
   if (std::ranges::count(state_names, state) == 0) return std::nullopt;
   const bool healthy = state == name(State::healthy);
   const auto ready = status.find("ready");
   return PeerStatus{text("instance"),
                     {.healthy = healthy,
-                     .ready = ready != status.end() && ready->is_boolean() ? ready->get<bool>() : healthy,
-                     .backlog = {count("waiting_requests"), count("abandoned_requests")}}};
+                     .ready = ready != status.end() && ready->is_boolean() ? ready->get<bool>() : healthy}};
 }
 
 }  // namespace stillalive

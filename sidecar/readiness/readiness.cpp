@@ -11,7 +11,7 @@ DrainDecision Readiness::decide(const Verdict& verdict, DatabaseHealth database,
   if (state == State::failing && database == DatabaseHealth::up) memory_.fails_on_its_own = true;
 
   const DrainDecision decision = decide_by_route(verdict, state, peers, limits, now);
-  if (limits.max_wait && shedding_.drains(verdict.grounds.request_wait, *limits.max_wait, now))
+  if (limits.max_wait && sheds(verdict.grounds.request_wait, *limits.max_wait))
     return {false, "a new request would wait longer than max_wait"};
   switch (limits.on_database_outage) {
     case OutagePolicy::follow_app: break;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "readiness/draining.hpp"
-#include "readiness/shedding.hpp"
 #include "readiness/thresholds.hpp"
 
 namespace stillalive {
@@ -11,6 +10,9 @@ struct ReadinessMemory {
   bool fails_on_its_own = false;  // it last failed while the database was up
   Thresholds thresholds;
 };
+
+// The rule of readiness.max_wait, which scripts/simulate also plays. An unknown wait drains nobody.
+inline bool sheds(std::optional<Duration> wait, Duration max_wait) { return wait > max_wait; }
 
 // From the state to /readyz, by way of the outage policy, the wait and the peers. Pure.
 class Readiness {
@@ -28,7 +30,6 @@ class Readiness {
                                 const Limits& limits, Time now);
 
   Draining draining_;
-  Shedding shedding_;
   ReadinessMemory memory_;
 };
 

@@ -7,7 +7,6 @@ import time
 import pytest
 
 from tests.harness.fake_app import NO_ANSWER, FakeApp, Reply, http_reply
-from tests.harness.load import BackgroundLoad, Load
 from tests.harness.waiting import holds_for, wait_until
 
 NAME = "web-peers.test"
@@ -143,24 +142,6 @@ def test_a_hung_pod_leaves_within_ten_seconds_although_no_peer_has_room(fleet):
     assert not status["ready"] and not sidecar.ready()
     # By the sidecar's own clock, which a slow test cannot stretch.
     assert status["evidence"]["request_late_seconds"] - status["for_seconds"] < 10
-
-
-@pytest.mark.parametrize(("keep_alive", "decision"), [(False, "clients give up"), (True, "no room")])
-def test_abandoned_requests_drain_a_pod_unless_it_is_serving_kept_alive_clients(
-    fleet, enter, keep_alive, decision
-):
-    fleet.publish(2, 3)
-    fleet.impostor(3, claiming("busy"))
-    app, sidecar = fleet.pod(2)
-    app.answer(http_reply(then="keep"), path="/quick")
-    app.answer(http_reply(delay=60), path="/slow")
-    app.answer(LATE)
-    enter(BackgroundLoad(Load(app.port, 10, 60, app.host, {"/quick": 1}, keep_alive=keep_alive)))
-    sidecar.wait_for_state("busy")
-    enter(BackgroundLoad(Load(app.port, 5, 20, app.host, {"/slow": 1}, timeout=1)))
-    wait_until(lambda: sidecar.metric("abandoned_requests") >= 5, "abandoned requests")
-    wait_for_decision(sidecar, decision)
-    holds_for(2, lambda: sidecar.ready() == keep_alive, lambda: str(sidecar.status()))
 
 
 @pytest.mark.parametrize("dns", ["refuses", "is silent"])

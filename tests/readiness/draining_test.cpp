@@ -1,21 +1,16 @@
 #include "readiness/draining.hpp"
 
 #include <catch2/catch.hpp>
-#include <limits>
 
 namespace stillalive {
 namespace {
 
 constexpr Load healthy{.healthy = true, .was_ready = true};
-constexpr Load busy{.busy = true, .was_ready = true, .lag = 2s, .backlog = {.waiting = 100}};
+constexpr Load busy{.busy = true, .was_ready = true};
 constexpr Load stalled{.was_ready = true};
 
 constexpr PeerReport idle_peer{.healthy = true, .ready = true};
-constexpr PeerReport busy_peer{.ready = true, .backlog = {.waiting = 100}};
-
-Load wasting(Backlog backlog, Duration lag = 6s) {
-  return {.busy = true, .was_ready = true, .lag = lag, .backlog = backlog};
-}
+constexpr PeerReport busy_peer{.ready = true};
 
 PeerPoll peers(std::vector<PeerReport> reports, int silent = 0) {
   const int asked = static_cast<int>(reports.size()) + silent;
@@ -112,9 +107,8 @@ TEST_CASE("a lost poll changes nothing, but three seconds of silence do") {
   CHECK_FALSE(pod.after(1ms, busy, peers({}, 1)).ready);
 }
 
-TEST_CASE("a single replica stays ready while busy, even when its clients give up") {
+TEST_CASE("a single replica stays ready while busy") {
   CHECK(Pod().after(1min, busy, peers({})).ready);
-  CHECK(Pod().after(1min, wasting({10, 400}), peers({})).ready);
 }
 
 TEST_CASE("a drained pod ignores one poll without room, but returns when the room is gone") {
@@ -169,62 +163,9 @@ TEST_CASE("the seed alone decides how pods spread their returns") {
   CHECK(Pod(1).rest_after_a_flood() != Pod(2).rest_after_a_flood());
 }
 
-TEST_CASE("a pod sheds load from the moment that a tenth of its backlog is abandoned") {
-  CHECK(Pod().after(1min, wasting({91, 9}), full()).ready);
-  CHECK(Pod().after(1min, wasting({0, 2}), full()).ready);
-  CHECK(Pod().after(0s, wasting({90, 10}), full()).why ==
-        "draining: clients give up before they are answered");
-}
-
-TEST_CASE("a pod that answers on kept-alive connections stays, however many new ones are abandoned") {
-  auto load = wasting({100, 400});
-  load.kept_alive_answers = 40;
-  Pod pod;
-  CHECK(pod.after(1min, load, full()).ready);
-  load.kept_alive_answers = 1;
-  CHECK(pod.after(2999ms, load, full()).ready);
-  CHECK_FALSE(pod.after(1ms, load, full()).ready);
-}
-
-TEST_CASE("shedding lasts through one overload, and no longer") {
-  Pod pod;
-  pod.after(1s, wasting({200, 40}), full());
-  SECTION("the next busy spell drains before anyone gives up") {
-    CHECK(pod.after(59s, healthy, {}).ready);
-    CHECK_FALSE(pod.after(0s, busy, full()).ready);
-  }
-  SECTION("a minute of calm ends it") {
-    pod.after(1min, healthy, {});
-    CHECK(pod.after(0s, busy, full()).ready);
-  }
-  SECTION("so do five minutes in which nobody gives up") { CHECK(pod.until(true, busy, full()) == 5min); }
-}
-
-TEST_CASE("a shedding pod returns as its backlog runs out, and leaves again as soon as it grows") {
-  Pod pod;
-  pod.after(1s, wasting({200, 40}), full());
-  CHECK_FALSE(pod.after(1s, wasting({0, 40}), full()).ready);
-  CHECK(pod.after(1s, wasting({0, 20}), full()).ready);
-  CHECK_FALSE(pod.after(1s, wasting({25, 0}), full()).ready);
-}
-
-TEST_CASE("with patient clients pods take turns, and the one with the longest backlog stays") {
-  const auto load = wasting({300, 100}, 30s);
-  const int most = std::numeric_limits<int>::max();
-  const auto longer = peers({{.ready = true, .backlog = {most, most}}});
-  CHECK(Pod().after(1min, wasting({310, 90}, 30s), longer).ready);
-
-  Pod pod;
-  CHECK(pod.after(10s, load, full()).ready);
-  CHECK_FALSE(pod.after(0s, load, longer).ready);
-  CHECK_FALSE(pod.after(10s, load, full()).ready);
-  CHECK(pod.after(0s, load, peers({{.backlog = {most, most}}})).ready);
-}
-
 TEST_CASE("after any history, only a healthy or busy pod is ready, and a pod left alone returns") {
   std::minstd_rand random(GENERATE(range(1U, 21U)));
-  const std::vector loads{healthy,           busy, stalled, wasting({50, 50}), wasting({50, 50}, 30s),
-                          Load{.busy = true}};
+  const std::vector loads{healthy, busy, stalled, Load{.busy = true}};
   const std::vector<std::optional<PeerPoll>> polls{std::nullopt, PeerPoll{}, peers({}),
                                                    peers({}, 2), room(),     full()};
   Pod pod;
