@@ -54,7 +54,8 @@ class Tables {
 
   void shedding() {
     print(
-        "| Behind an ingress | Pods | `inject` | `--peers` | `--shed` | `--shed --peers` | Changes | Target |\n"
+        "| Behind an ingress | Pods | `inject` | `--peers` | `--shed` | `--shed --peers` | Changes | Target "
+        "|\n"
         "|---|--:|--:|--:|--:|--:|--:|---|\n");
     for (const Case& test : std::initializer_list<Case>{
              {"0.85×, in bursts", {.load = 0.85, .swing = 0.35}, 0.995},
@@ -71,12 +72,12 @@ class Tables {
     print(
         "\n| Clients that wait 60 s | Pods | No probes | `inject` | `--peers` | Departures | Peer requests "
         "| Settled | Target |\n|---|--:|--:|--:|--:|--:|--:|--:|---|\n");
-    for (const Case& test :
-         std::initializer_list<Case>{{"1.33×", {.load = 1.33}},
-                                     {"2×", {.load = 2}},
-                                     {"1.33×, kept alive", {.load = 1.33, .route = Route::kept_alive}},
-                                     {"2×, kept alive", {.load = 2, .route = Route::kept_alive}},
-                                     {"One slow pod of three", {.replicas = 3, .slow_replicas = 1, .load = 0.7}}}) {
+    for (const Case& test : std::initializer_list<Case>{
+             {"1.33×", {.load = 1.33}},
+             {"2×", {.load = 2}},
+             {"1.33×, kept alive", {.load = 1.33, .route = Route::kept_alive}},
+             {"2×, kept alive", {.load = 2, .route = Route::kept_alive}},
+             {"One slow pod of three", {.replicas = 3, .slow_replicas = 1, .load = 0.7}}}) {
       for (const int replicas : fleets_) peers_row(test, scaled(test.scenario, replicas));
     }
   }
@@ -121,7 +122,8 @@ class Tables {
     std::string misses;
     if (with.successes < std::max(none.successes, without.successes) - 0.02) misses += " successes";
     if (with.empty_seconds > 0) misses += " empty";
-    if (with.settled_after > 120) misses += " oscillates";  // the longest rest, and the time to notice its end
+    if (with.settled_after > 120)
+      misses += " oscillates";  // the longest rest, and the time to notice its end
     if (scenario.slow_replicas == 0 && with.departures > 0.1) misses += " flaps";
     if (with.peer_requests > 8) misses += " cost";
     print(fmt::format("| {} | {} | {} | {} | {} | {:.1f} | {:.1f} | {:.0f} s | {} |\n", test.name,

@@ -23,7 +23,7 @@ struct Scenario {
   size_t accept_queue = 511;
 
   double load = 1.33;  // times the capacity of the pods that are not slow
-  double swing = 0;  // the load is this much higher for 5 s, and then as much lower for 5 s
+  double swing = 0;    // the load is this much higher for 5 s, and then as much lower for 5 s
   Duration client_timeout = 60s;
   Route route = Route::new_connections;
 
@@ -41,7 +41,7 @@ struct Outcome {
   double successes = 0;
   double empty_seconds = 0;  // with no pod in the Service
   double departures = 0;     // from the Service, for one pod in one minute of the second half of `length`
-  double changes = 0;  // of readiness, for one pod in one minute of `length`
+  double changes = 0;        // of readiness, for one pod in one minute of `length`
   double peer_requests = 0;  // sent by one pod in one second of `length`
   double settled_after = 0;  // seconds of `calm` until every pod was in the Service for good
 };

@@ -1,4 +1,5 @@
-// Clients, a Service or an ingress, and for each pod an app, a sidecar and a kubelet, in steps of simulated time.
+// Clients, a Service or an ingress, and for each pod an app, a sidecar and a kubelet, in steps of simulated
+// time.
 
 #include <algorithm>
 #include <random>
@@ -7,8 +8,7 @@
 #include <vector>
 
 #include "app.hpp"
-#include "readiness/draining.hpp"
-#include "readiness/shedding.hpp"
+#include "readiness/readiness.hpp"
 #include "scenario.hpp"
 
 namespace stillalive::fleet {
@@ -41,7 +41,6 @@ struct Pod {
   std::deque<Time> idle;  // the ingress's open connections to this pod, by their last use
 
   Draining draining;
-  Shedding shedding;
   Timer health;
   bool late = false;
   Time next_poll;
@@ -181,7 +180,7 @@ class Simulation {
     }
     if (pod.probe_deadline && (!pod.health.sent || now_ >= *pod.probe_deadline)) {
       pod.probe_deadline.reset();
-      pod.sheds = rule_.sheds && pod.shedding.drains(pod.app.wait(), max_wait, now_);
+      pod.sheds = rule_.sheds && sheds(pod.app.wait(), max_wait);
       pod.failures = pod.ready && !pod.sheds ? 0 : pod.failures + 1;
       const bool ready = pod.failures < (rule_.sheds ? 1 : scenario_.failure_threshold);
       if (ready != std::exchange(pod.kubelet_ready, ready)) {
@@ -217,8 +216,6 @@ class Simulation {
 
 }  // namespace
 
-Outcome simulate(const Scenario& scenario, Rule rule) {
-  return Simulation(scenario, rule).run();
-}
+Outcome simulate(const Scenario& scenario, Rule rule) { return Simulation(scenario, rule).run(); }
 
 }  // namespace stillalive::fleet

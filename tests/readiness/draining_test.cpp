@@ -107,9 +107,7 @@ TEST_CASE("a lost poll changes nothing, but three seconds of silence do") {
   CHECK_FALSE(pod.after(1ms, busy, peers({}, 1)).ready);
 }
 
-TEST_CASE("a single replica stays ready while busy") {
-  CHECK(Pod().after(1min, busy, peers({})).ready);
-}
+TEST_CASE("a single replica stays ready while busy") { CHECK(Pod().after(1min, busy, peers({})).ready); }
 
 TEST_CASE("a drained pod ignores one poll without room, but returns when the room is gone") {
   Pod pod;
