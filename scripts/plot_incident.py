@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Draws the series that scripts/e2e recorded: load, lag and restarts, before and after `inject`.
+"""Draws the series that scripts/e2e --ingress recorded.
 
 scripts/plot_incident.py docs/incident.csv > docs/incident.svg
 """
@@ -13,7 +13,7 @@ from dataclasses import dataclass
 Series = dict[str, list[float]]
 
 WIDTH, LEFT, TOP = 880, 64, 62
-PANEL_WIDTH, COLUMN_GAP, ROW_GAP = 384, 32, 38
+PANEL_WIDTH, COLUMN_GAP, ROW_GAP = 252, 24, 38
 MUTED, GRID = "#59636e", "#d8dee4"
 SMOOTHING_SECONDS = 5
 
@@ -26,11 +26,15 @@ class Row:
 
 
 ROWS = (
-    Row("Requests a second: sent (grey), answered, capacity (dashed)", 96, ("sent", "ok")),
-    Row("Loop lag of the slower pod, seconds", 80, ("lag",)),
-    Row("Restarts", 56, ("restarts",)),
+    Row("Requests a second: sent (grey), answered", 120, ("sent", "ok")),
+    Row("Ready pods", 40, ("ready",)),
+    Row("Restarts", 40, ("restarts",)),
 )
-ARMS = {"original": ("httpGet probes", "#cf222e"), "injected": ("With stillalive", "#0969da")}
+ARMS = {
+    "original": ("Original probes", "#cf222e"),
+    "inject": ("inject", "#9a6700"),
+    "shed": ("inject --shed", "#0969da"),
+}
 
 
 def smoothed(values: list[float]) -> list[float]:
@@ -42,10 +46,11 @@ def read(path: str) -> dict[str, Series]:
     arms: dict[str, Series] = {arm: {} for arm in ARMS}
     with open(path, newline="") as file:
         for line in csv.DictReader(file):
-            series = arms[line.pop("manifest")]
+            series = arms[line.pop("arm")]
             for column, value in line.items():
                 series.setdefault(column, []).append(float(value))
     for series in arms.values():
+        series["answered"] = [sum(series["ok"]) / sum(series["sent"])]
         series.update(sent=smoothed(series["sent"]), ok=smoothed(series["ok"]))
     return arms
 
@@ -62,11 +67,11 @@ def text(x: float, y: float, content: str, style: str = "", colour: str = MUTED)
 def panel(row: Row, series: Series, colour: str, ceiling: int, labelled: bool) -> Iterator[str]:
     step = PANEL_WIDTH / len(series["second"])
 
-    def line(values: list[float], stroke: str, style: str = 'stroke-width="1.8"') -> str:
+    def line(values: list[float], stroke: str) -> str:
         points = (
             f"{at * step:.1f},{row.height * (1 - value / ceiling):.1f}" for at, value in enumerate(values)
         )
-        return f'<polyline points="{" ".join(points)}" fill="none" stroke="{stroke}" {style}/>'
+        return f'<polyline points="{" ".join(points)}" fill="none" stroke="{stroke}" stroke-width="1.5"/>'
 
     yield text(0, -9, row.title)
     for share in (0, 0.5, 1):
@@ -74,8 +79,6 @@ def panel(row: Row, series: Series, colour: str, ceiling: int, labelled: bool) -
         yield f'<path d="M0 {y:g}h{PANEL_WIDTH}" stroke="{GRID}"/>'
         if labelled:
             yield text(-8, y + 4, f"{ceiling * share:g}", 'text-anchor="end"')
-    if "sent" in row.columns:
-        yield line(series["capacity"], MUTED, 'stroke-dasharray="4 4"')
     for column in row.columns:
         yield line(series[column], "#9198a1" if column == "sent" else colour)
 
@@ -86,11 +89,11 @@ def draw(arms: dict[str, Series]) -> Iterator[str]:
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" '
         'font-family="Helvetica, Arial, sans-serif" font-size="12" role="img">'
     )
-    yield "<title>Load, lag and restarts of two overloaded pods, without and with stillalive</title>"
+    yield "<title>Requests answered by two overloaded pods behind Traefik, without and with stillalive</title>"
     yield '<rect width="100%" height="100%" fill="white"/>'
     for index, (arm, (title, colour)) in enumerate(ARMS.items()):
         series, x, y = arms[arm], LEFT + index * (PANEL_WIDTH + COLUMN_GAP), TOP
-        heading = f"{title}: {series['restarts'][-1]:g} restarts"
+        heading = f"{title}: {series['answered'][0]:.0%} answered"
         yield text(x, 26, heading, 'font-size="16" font-weight="bold"', colour)
         for row in ROWS:
             ceiling = round_up(max(max(each[column]) for each in arms.values() for column in row.columns))

@@ -8,7 +8,18 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.cost import closings, contention, lag, replacement, report, servers, serving, throughput, watching
+from bench.cost import (
+    closings,
+    contention,
+    lag,
+    replacement,
+    report,
+    servers,
+    serving,
+    throughput,
+    utilization,
+    watching,
+)
 from bench.cost.rig import LOAD_CORE, Rig
 from tests.harness.cgroup import MOST_SHARES, Cgroup
 from tests.harness.pod_network import Network
@@ -27,6 +38,8 @@ MEASURES = {
         replacement.replacement,
         throughput.throughput,
         lag.lag,
+        lag.short_stalls,
+        utilization.utilization,
         serving.rate,  # Last: it leaves the kernel's socket table, which every dump walks, full for a minute.
     )
 }

@@ -1,10 +1,11 @@
 """Lag as the sidecar reads it from outside, against Node's monitorEventLoopDelay inside."""
 
 import contextlib
+import random
 import subprocess
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bench.cost import report
@@ -18,26 +19,57 @@ STALLS_MS = [50, 100, 200, 500, 1000, 2000, 5000]
 INTERVALS_MS = [10, 500]
 
 
-def _one_round() -> Iterator[tuple[int, list[float]]]:
-    """Yields each stall with Node's reading and then each sidecar's, in milliseconds."""
+@contextlib.contextmanager
+def _watched_node() -> Iterator[tuple[Callable[[int], float], list[Sidecar]]]:
+    """Gives a function that stalls the app and returns Node's reading, and a sidecar for each interval."""
     port = free_port()
     command = ["node", str(Path(__file__).with_name("stalls.mjs")), str(port)]
     with contextlib.ExitStack() as stack:
         node = stack.enter_context(
             subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         )
-        assert node.stdin and node.stdout
         settings = {"app.url": f"http://127.0.0.1:{port}/", "app.interval": "1s"}
         sidecars = [
             stack.enter_context(Sidecar({**settings, "lag.interval": f"{ms}ms"})) for ms in INTERVALS_MS
         ]
         for sidecar in sidecars:
             sidecar.wait_for_state("healthy")
-        for stall in STALLS_MS:
-            print(stall, file=node.stdin, flush=True)
-            inside = float(node.stdout.readline())
+
+        def stall(milliseconds: int) -> float:
+            assert node.stdin and node.stdout
+            print(milliseconds, file=node.stdin, flush=True)
+            return float(node.stdout.readline())
+
+        yield stall, sidecars
+
+
+def _one_round() -> Iterator[tuple[int, list[float]]]:
+    """Yields each stall with Node's reading and then each sidecar's, in milliseconds."""
+    with _watched_node() as (stall, sidecars):
+        for length in STALLS_MS:
+            inside = stall(length)
             time.sleep(0.3)  # for the sidecars to publish
-            yield stall, [inside, *(1000 * sidecar.metric("loop_lag_max_seconds") for sidecar in sidecars)]
+            yield length, [inside, *(1000 * sidecar.metric("loop_lag_max_seconds") for sidecar in sidecars)]
+
+
+def short_stalls(rig: Rig) -> Iterator[Outcome]:
+    """What the default interval sees of stalls that are shorter than it. There is no target."""
+    rows, tries = [], 5 * rig.rounds
+    with rig.network.inside_pod(), _watched_node() as (stall, (_, sidecar)):
+
+        def slow_samples() -> float:
+            time.sleep(0.6)
+            metrics, name = sidecar.metrics(), "stillalive_loop_lag_seconds"
+            return metrics[f"{name}_count"] - metrics[f'{name}_bucket{{le="0.01"}}']
+
+        for length in (50, 200):
+            before = slow_samples()
+            for _try in range(tries):
+                time.sleep(random.uniform(0, 0.5))
+                stall(length)
+            rows.append([str(length), f"{slow_samples() - before:.0f} of {tries}"])
+    report.table(["Stall, ms", "Seen at the default `lag.interval`"], rows)
+    yield from ()
 
 
 def lag(rig: Rig) -> Iterator[Outcome]:
@@ -52,12 +84,13 @@ def lag(rig: Rig) -> Iterator[Outcome]:
     )
     within = [
         abs(outside - inside) <= max(0.1 * inside, interval)
-        for rounds in readings.values()
+        for stall, rounds in readings.items()
         for inside, *sidecars in rounds
         for outside, interval in zip(sidecars, INTERVALS_MS, strict=True)
+        if stall >= 2 * interval  # For a shorter stall, a reading of zero would pass.
     ]
     yield Outcome(
-        "Lag against `monitorEventLoopDelay`, 50 ms to 5 s",
+        "Lag against `monitorEventLoopDelay`, for stalls of two intervals or more",
         "within 10% or one sampling interval",
         f"{sum(within)} of {len(within)} readings",
         all(within),

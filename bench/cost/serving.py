@@ -73,9 +73,10 @@ def rate(rig: Rig) -> Iterator[Outcome]:
         )
         nginx, haproxy = ratio(per_core, "nginx"), ratio(per_core, "HAProxy")
         yield Outcome(
-            f"Probes a second on one core, {kind} connections",
+            f"Probes for each second of CPU, {kind} connections",
             "ahead of nginx and HAProxy",
-            f"{nginx:.2f} times nginx, {haproxy:.2f} times HAProxy",
+            f"{nginx:.2f} times nginx, {haproxy:.2f} times HAProxy; "
+            f"the rate reached is {ratio(reached, 'nginx'):.2f} of nginx's",
             min(nginx, haproxy) > 1,
         )
 

@@ -52,6 +52,48 @@ tests:
               summary: shop/a is overloaded most of the time
               runbook: docs/operating.md#stillaliveappbusy
 
+  - name: a full loop or a long wait is overload too, before any probe is late
+    interval: 1m
+    input_series:
+      - series: stillalive_loop_utilization{namespace="shop",pod="a"}
+        values: 0.95x20
+      - series: stillalive_request_wait_seconds{namespace="shop",pod="a"}
+        values: 3x20
+      - series: stillalive_request_wait_seconds{namespace="shop",pod="b"}
+        values: 3x20
+      - series: stillalive_loop_utilization{namespace="shop",pod="c"}
+        values: 0.7x20
+      - series: stillalive_request_wait_seconds{namespace="shop",pod="c"}
+        values: 0x9 60 0x10
+    alert_rule_test:
+      - eval_time: 18m
+        alertname: StillaliveAppBusy
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, pod: a}
+            exp_annotations:
+              summary: shop/a is overloaded most of the time
+              runbook: docs/operating.md#stillaliveappbusy
+          - exp_labels: {severity: warning, namespace: shop, pod: b}
+            exp_annotations:
+              summary: shop/b is overloaded most of the time
+              runbook: docs/operating.md#stillaliveappbusy
+
+  - name: unanswered clients alert after two minutes, and until they are served
+    interval: 1m
+    input_series:
+      - series: stillalive_clients_unanswered_seconds{namespace="shop",pod="a"}
+        values: 0 60 120 180 0
+    alert_rule_test:
+      - {eval_time: 2m, alertname: StillaliveClientsUnanswered, exp_alerts: []}
+      - eval_time: 3m
+        alertname: StillaliveClientsUnanswered
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, pod: a}
+            exp_annotations:
+              summary: The clients of shop/a get no answers
+              runbook: docs/operating.md#stillaliveclientsunanswered
+      - {eval_time: 4m, alertname: StillaliveClientsUnanswered, exp_alerts: []}
+
   - name: an outage is one alert, which ends when the checks stop
     interval: 1m
     input_series:

@@ -28,9 +28,21 @@ spec:
             summary: "{{ $labels.namespace }}/{{ $labels.pod }} would have been restarted ({{ $labels.reason }})"
             runbook: docs/operating.md#stillalivewouldhavekilled
 
+        - alert: StillaliveClientsUnanswered
+          expr: stillalive_clients_unanswered_seconds > 120
+          labels:
+            severity: critical
+          annotations:
+            summary: "The clients of {{ $labels.namespace }}/{{ $labels.pod }} get no answers"
+            runbook: docs/operating.md#stillaliveclientsunanswered
+
+        # Utilization rises first where the app has it, and the wait elsewhere.
         # A share of the time, because a drained pod turns healthy for a while and would reset a plain `for`.
         - alert: StillaliveAppBusy
-          expr: avg_over_time(stillalive_state{state="busy"}[10m]) > 0.5
+          expr: |
+            avg_over_time(stillalive_state{state="busy"}[10m]) > 0.5
+            or ignoring (state) avg_over_time(stillalive_loop_utilization[10m]) > 0.9
+            or ignoring (state) quantile_over_time(0.5, stillalive_request_wait_seconds[10m]) > 1
           for: 5m
           labels:
             severity: warning

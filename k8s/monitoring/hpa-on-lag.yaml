@@ -9,11 +9,17 @@ spec:
   minReplicas: 2
   maxReplicas: 8
   metrics:
+    # The HPA follows whichever asks for the most pods. Utilization rises first, where the app has it.
     - type: Pods
       pods:
-        metric: {name: stillalive_loop_lag}
-        target: {type: AverageValue, averageValue: 400m} # 0.4 s: half of readiness.budget
-    # Lag stays near zero until the app is nearly full, so alone it would scale down into the next overload.
+        metric: {name: stillalive_loop_utilization}
+        target: {type: AverageValue, averageValue: 700m}
+    - type: Pods
+      pods:
+        metric: {name: stillalive_request_wait}
+        target: {type: AverageValue, averageValue: 400m} # seconds
+    # A missing metric keeps an HPA from scaling down. For an app with no utilization, keep only this one
+    # and the wait.
     - type: ContainerResource
       containerResource:
         name: cpu

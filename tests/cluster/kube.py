@@ -68,10 +68,12 @@ def _api_server():
     return opener, cluster["server"]
 
 
-def api(path, method="GET"):
+def api(path, method="GET", body=None):
     """For polling, where starting kubectl would cost more than the pods do."""
     opener, server = _api_server()
-    with opener.open(urllib.request.Request(server + path, method=method), timeout=60) as answer:
+    data = json.dumps(body).encode() if body else None
+    request = urllib.request.Request(server + path, data, {"Content-Type": "application/json"}, method=method)
+    with opener.open(request, timeout=60) as answer:
         return json.load(answer)
 
 

@@ -93,7 +93,7 @@ def batches(cells, most_pods):
 
 def main():
     parser = argparse.ArgumentParser(prog="scripts/e2e --peers", description=__doc__)
-    for name, values in {"load": ["wait", "slow", "give-up"], "connections": ["new", "kept-alive"]}.items():
+    for name, values in {"case": ["wait", "slow", "give-up"], "connections": ["new", "kept-alive"]}.items():
         parser.add_argument(f"--{name}", nargs="+", choices=values, default=values)
     parser.add_argument("--replicas", nargs="+", type=int, choices=range(2, 9), default=[2, 4])
     parser.add_argument("--share", nargs="+", type=float, default=[1.33, 2], help="load over capacity")
@@ -103,7 +103,7 @@ def main():
 
     cells = [
         Cell(load, share, connections, replicas)
-        for replicas, load in itertools.product(options.replicas, options.load)
+        for replicas, load in itertools.product(options.replicas, options.case)
         for share in ([SLOW_ROW_SHARE] if load == "slow" else options.share)
         for connections in options.connections
     ]

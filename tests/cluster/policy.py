@@ -129,7 +129,7 @@ def _comparable(stored):
 
 
 def compare(namespace, pods, mode, *options):
-    """Asserts that the policy agrees with inject or leaves a pod alone. Returns the pods that each changed."""
+    """Asserts that the policy agrees with inject or leaves a pod alone. Returns what each changed."""
     label(namespace, None)
     plain = admitted(namespace, pods)
     by_inject = admitted(namespace, injected(pods, *options, *(["--observe"] if mode == "observe" else [])))

@@ -1,4 +1,3 @@
-import csv
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,7 +10,7 @@ PHASES = [(incident.CALM, 20), (incident.SURGE, 240), (incident.CALM, 40)]
 
 @pytest.mark.long
 @pytest.mark.parametrize("connections", ["kept-alive", "new"])
-def test_overload_restarts_the_original_and_never_the_injected(new_namespace, connections, results, measured):
+def test_overload_restarts_the_original_and_never_the_injected(new_namespace, connections, measured):
     arms = {"original": new_namespace("original"), "injected": new_namespace("injected")}
     pods = shop.start(arms["original"], shop.deployment())
     shop.start(arms["injected"], *shop.inject(shop.deployment()))
@@ -23,17 +22,13 @@ def test_overload_restarts_the_original_and_never_the_injected(new_namespace, co
     with ThreadPoolExecutor() as threads:
         series = dict(zip(arms, threads.map(overload, arms.values()), strict=True))
 
-    with (results / f"incident-{connections}.csv").open("w") as file:
-        table = csv.DictWriter(file, ["manifest", *series["original"][0], "capacity"], lineterminator="\n")
-        table.writeheader()
-        for arm, rows in series.items():
-            table.writerows({"manifest": arm, **row, "capacity": round(capacity, 1)} for row in rows)
-            answered = sum(row["ok"] for row in rows) / sum(row["sent"] for row in rows)
-            measured(
-                f"incident, {connections} connections, capacity {capacity:.0f}/s, {arm}: "
-                f"{rows[-1]['restarts']} restarts, {answered:.0%} answered, "
-                f"{sum(not row['ready'] for row in rows)} s with no ready pod"
-            )
+    for arm, rows in series.items():
+        answered = sum(row["ok"] for row in rows) / sum(row["sent"] for row in rows)
+        measured(
+            f"incident, {connections} connections, capacity {capacity:.0f}/s, {arm}: "
+            f"{rows[-1]['restarts']} restarts, {answered:.0%} answered, "
+            f"{sum(not row['ready'] for row in rows)} s with no ready pod"
+        )
     assert arms["injected"].spared() and arms["injected"].spared(SIDECAR)
     assert min(row["ready"] for row in series["injected"]) < len(pods), "readiness never drained"
     assert arms["original"].restarts() > 0

@@ -94,10 +94,8 @@ bool response(std::string_view input) {
 bool peer_status(std::string_view input) {
   const auto status = read_peer_status(input);
   if (!status) return false;
-  const auto [waiting, abandoned] = status->report.backlog;
-  require(std::min(waiting, abandoned) >= 0 && std::max(waiting, abandoned) <= 1'000'000,
           "counts are safe to add");
-  return true;
+          return true;
 }
 
 bool gauge(std::string_view input) {

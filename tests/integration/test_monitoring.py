@@ -35,8 +35,10 @@ def scraped_endpoint():
 
 def every_query():
     dashboard = json.loads((FOLDER / "dashboard.json").read_text())
-    [adapter] = read("adapter-rule.yaml")["rules"]["custom"]
-    queries = [alert["expr"] for alert in alerts()] + [adapter["seriesQuery"], adapter["metricsQuery"]]
+    queries = [alert["expr"] for alert in alerts()]
+    for rule in read("adapter-rule.yaml")["rules"]["custom"]:
+        series = rule["seriesQuery"]
+        queries += [series, rule["metricsQuery"].replace("<<.Series>>", series.partition("{")[0])]
     queries += [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
     for variable in dashboard["templating"]["list"]:
         if variable["type"] == "query":
@@ -47,7 +49,7 @@ def every_query():
         "$namespace": "shop",
         "$pod": ".*",
         "$__rate_interval": "1m",
-        "<<.Series>>": adapter["seriesQuery"].partition("{")[0],
+        "_unanswered_seconds > 120": "_unanswered_seconds",  # The alert's cases test the threshold.
         "<<.LabelMatchers>>": 'namespace="shop"',
         "<<.GroupBy>>": "pod",
     }
@@ -116,8 +118,9 @@ def test_every_alert_has_a_runbook_entry_and_cases_that_fire_and_do_not():
 def test_the_pod_monitor_and_the_autoscaler_name_what_exists():
     pod = yaml.safe_load(run_command("inject", ROOT / "k8s/before.yaml").stdout)["spec"]["template"]["spec"]
     assert scraped_endpoint()["port"] == pod["initContainers"][0]["ports"][0]["name"]
-    on_lag, on_cpu = read("hpa-on-lag.yaml")["spec"]["metrics"]
-    assert on_lag["pods"]["metric"]["name"] == read("adapter-rule.yaml")["rules"]["custom"][0]["name"]["as"]
+    *custom, on_cpu = read("hpa-on-lag.yaml")["spec"]["metrics"]
+    offered = [rule["name"]["as"] for rule in read("adapter-rule.yaml")["rules"]["custom"]]
+    assert [metric["pods"]["metric"]["name"] for metric in custom] == offered[:2]
     assert on_cpu["containerResource"]["container"] == pod["containers"][0]["name"]
 
 

@@ -159,7 +159,7 @@ def main() -> int:
     except (RuntimeError, OSError) as error:
         skipped = options.slice and isinstance(error, OSError)
         print(f"{'SKIPPED: ' * skipped}the verdict matrix cannot run here: {error}", file=sys.stderr)
-        return 0 if skipped else 2
+        return 77 if skipped else 2
 
     work = Path(tempfile.mkdtemp(prefix="stillalive-matrix-"))
     work.chmod(0o755)

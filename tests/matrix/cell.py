@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.harness.cgroup import Cgroup
-from tests.matrix.pod import NotProduced, Pod
+from tests.matrix.pod import Misread, NotProduced, Pod
 from tests.matrix.scenarios import SCENARIOS, Scenario
 from tests.matrix.servers import SERVERS, Server
 
@@ -81,6 +81,8 @@ def run(cell: Cell, cgroup: Cgroup, apps: Path, folder: Path) -> Outcome:
         try:
             pod.start()
             measured, proved = cell.scenario.script(pod), True
+        except Misread as error:
+            return Outcome(Grade.WRONG, measured=str(error))
         except (NotProduced, AssertionError) as error:  # The harness's waits raise the latter.
             measured, proved = str(error), False
         restarted_at, hung_at = pod.restarted_at, pod.hung_at

@@ -6,6 +6,7 @@ HUNG_AFTER = 6
 STUCK_AFTER = 18
 START_WITHIN = 18
 GIVE_UP_AFTER = 45
+UNANSWERED_AFTER = 12
 JITTER = 1.25  # The most by which the sidecar stretches give_up_after.
 
 WINDOW = 12  # The longest for which /livez may have to fail before the kubelet acts.

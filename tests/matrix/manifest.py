@@ -41,8 +41,11 @@ def write(handler: dict, ports: list[int], startup_probe: bool) -> dict:
     }
 
 
-def inject(manifest: dict) -> dict:
-    result = run_command("inject", "-", stdin=json.dumps(manifest))
+def inject(manifest: dict, unanswered_after: bool) -> dict:
+    options = [
+        f"--set=liveness.unanswered_after={limits.UNANSWERED_AFTER * limits.SPEED}s"
+    ] * unanswered_after
+    result = run_command("inject", *options, "-", stdin=json.dumps(manifest))
     if result.returncode != 0 or "initContainers" not in result.stdout:
         raise AssertionError(f"inject added no sidecar: {result.stderr}")
     return json.loads(result.stdout)

@@ -30,6 +30,10 @@ class NotProduced(Exception):
     """The scenario did not bring about its condition, so the cell proves nothing."""
 
 
+class Misread(Exception):
+    """A figure that the sidecar reports is too far from the truth."""
+
+
 def require(condition: object, otherwise: str) -> None:
     if not condition:
         raise NotProduced(otherwise)
@@ -50,6 +54,8 @@ class Layout:
     proxy: bool = False
     dependency: type[Database] | type[Cache] | None = None
     accept_queue: int | None = None
+    static_health: bool = False  # nginx answers /health and /metrics by itself.
+    unanswered_after: bool = False
     first_fault: str = ""  # If set, the scenario begins with the app's boot.
 
 
@@ -108,7 +114,7 @@ class Pod:
             self.dependency.close()
 
     def _inject(self) -> None:
-        self._manifest = manifest.inject(self._manifest)
+        self._manifest = manifest.inject(self._manifest, self.layout.unanswered_after)
         [sidecar], [app] = (self._manifest["spec"][key] for key in ("initContainers", "containers"))
         window = manifest.window(app["livenessProbe"])
         require(window <= limits.WINDOW, f"/livez has a window of {window} s: raise WINDOW in limits.py")
@@ -150,6 +156,8 @@ class Pod:
         if address := self._filled(self.server.fastcgi):
             script = f"include /etc/nginx/fastcgi_params; fastcgi_param SCRIPT_FILENAME {self._apps}/app.php;"
             scheme = "unix:" if address.startswith("/") else ""
+            if self.layout.static_health:
+                script += " location ~ ^/(health|metrics) { return 200; }"
             self._start_nginx(NGINX_USER, APP_PORT, f"{script} fastcgi_pass {scheme}{address};")
         if self.layout.proxy:  # It answers 504 by itself when the app is late.
             location = f"proxy_pass http://127.0.0.1:{APP_PORT}; proxy_read_timeout 3s;"

@@ -8,7 +8,7 @@ from tests.matrix.servers import SERVERS
 
 Outcomes = list[tuple[Cell, Outcome]]  # In the order of CELLS.
 
-CLOCKS = ["hung", "stuck", "self_reported", "gone", "given_up"]
+CLOCKS = ["hung", "stuck", "self_reported", "gone", "unanswered", "given_up"]
 
 
 def _table(rows: list[list[str]]) -> str:

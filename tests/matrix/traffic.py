@@ -4,6 +4,7 @@ import contextlib
 import socket
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -38,14 +39,18 @@ def scrape(port: int) -> Report:
     return BackgroundLoad(load).start().report
 
 
+def request_to(pod: Pod, path: str) -> Callable[[float], str | None]:
+    """The result takes a timeout, and returns what went wrong."""
+    if not pod.server.grpc:
+        return http_get(pod.client_port, path, POD_IP)
+    from tests.matrix import grpc_client
+
+    return partial(grpc_client.call, POD_IP, pod.client_port, path)
+
+
 def send_one(pod: Pod, path: str) -> threading.Thread:
     """Starts a client that waits as long as the scenario lasts. Its thread ends when its request does."""
-    request = http_get(pod.client_port, path, POD_IP)
-    if pod.server.grpc:
-        from tests.matrix import grpc_client
-
-        request = partial(grpc_client.call, POD_IP, pod.client_port, path)
-    client = threading.Thread(target=request, args=(LONGEST_LOAD,), daemon=True)
+    client = threading.Thread(target=request_to(pod, path), args=(LONGEST_LOAD,), daemon=True)
     client.start()
     return client
 

@@ -107,8 +107,7 @@ TEST_CASE("listeners are told from connections, and loopback from the network") 
 }
 
 TEST_CASE("a peer's status is not trusted") {
-  CHECK(read_peer_status(R"({"state":"healthy","waiting_requests":1e99})")->report.backlog.waiting ==
-        1000000);
+  CHECK(read_peer_status(R"({"state":"healthy","ready":1e99})")->report.ready);
   for (const std::string& body :
        {"[]"s, R"({"state":7})"s, R"({"state":"fine"})"s, std::string(60000, '[')}) {
     CHECK_FALSE(read_peer_status(body));

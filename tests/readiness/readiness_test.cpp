@@ -48,5 +48,25 @@ TEST_CASE_METHOD(Replica, "stay_ready holds only a pod that was ready, in an out
   CHECK_FALSE(ready(State::failing, DatabaseHealth::down));
 }
 
+TEST_CASE_METHOD(Replica,
+                 "with max_wait, the wait drains at once, and the route at the author's thresholds") {
+  limits.max_wait = 2s;
+  limits.failure_threshold = 3;
+  limits.success_threshold = 2;
+  const auto after = [&](State state, std::optional<Answer::Kind> answer, Duration wait = 0s) {
+    const Verdict verdict{.state = state, .grounds = {.request_wait = wait, .health_answer = answer}};
+    return readiness.decide(verdict, {}, std::nullopt, limits, Time()).ready;
+  };
+  CHECK_FALSE(after(State::healthy, Answer::Kind::pass));
+  CHECK_FALSE(after(State::healthy, std::nullopt));
+  CHECK(after(State::healthy, Answer::Kind::pass));
+  CHECK(after(State::busy, std::nullopt, 2s));
+  CHECK_FALSE(after(State::healthy, std::nullopt, 2001ms));
+  CHECK(after(State::failing, Answer::Kind::fail));
+  CHECK(after(State::failing, Answer::Kind::fail));
+  CHECK(after(State::failing, std::nullopt));
+  CHECK_FALSE(after(State::failing, Answer::Kind::fail));
+}
+
 }  // namespace
 }  // namespace stillalive

@@ -227,7 +227,8 @@ TEST_CASE_METHOD(Ladder, "a service that has replied since the last progress is 
   SECTION("but another service may still be to blame") {
     open().push_back({.id = 8, .role = Role::outbound, .written = 20, .port = 9200, .service = 2});
     lives_for(9min);
-    CHECK(verdict.grounds.blame == "the app is waiting for a service on port 9200");
+    CHECK(
+        verdict.grounds.blame.starts_with("the app is waiting for port 9200: 1 connection, the oldest for "));
   }
 }
 

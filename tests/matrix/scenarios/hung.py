@@ -140,3 +140,16 @@ def never_listens(pod: Pod) -> str:
     measured = hold(pod)
     require(pod.printed("booting") and not pod.network.sockets("listening", APP_PORT), "not stuck booting")
     return measured
+
+
+@also_dies("static-health", ("php-unix", "php-tcp"), static_health=True, unanswered_after=True)
+def static_health(pod: Pod) -> str:
+    """nginx answers the probe and the scrapes for a deadlocked PHP-FPM."""
+    scrapes = traffic.scrape(APP_PORT)
+    report = traffic.send_load(pod, traffic.LIGHT_RATE, timeout=PATIENCE)
+    wait_until(lambda: report.total("ok") >= 2 * traffic.LIGHT_RATE, "the clients to be served")
+    deadlock(pod)
+    pod.hung_at = time.monotonic()
+    pod.hold(MISSED_AFTER)
+    require(not pod.ask_app(1) and report.total("timed_out"), "the health route failed, or no client gave up")
+    return f"health passed, {scrapes.total('ok')} scrapes, {report.total('timed_out')} clients gave up"

@@ -27,7 +27,9 @@ def _registrar(must_live: bool, twinned: bool) -> Callable[..., Callable[[Script
     def named(name: str, servers: Sequence[str] = (), **layout) -> Callable[[Script], Script]:
         def register(script: Script) -> Script:
             names = servers or [server.name for server in SERVERS]
-            SCENARIOS[name] = Scenario(name, must_live, twinned, script, Layout(**layout), names)
+            # A live app must survive the strictest rule, and a hung one must be found without it.
+            strict = Layout(**{"unanswered_after": must_live, **layout})
+            SCENARIOS[name] = Scenario(name, must_live, twinned, script, strict, names)
             return script
 
         return register
