@@ -89,7 +89,7 @@ def draw(arms: dict[str, Series]) -> Iterator[str]:
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" width="{WIDTH}" '
         'font-family="Helvetica, Arial, sans-serif" font-size="12" role="img">'
     )
-    yield "<title>Requests answered by two overloaded pods behind Traefik, without and with stillalive</title>"
+    yield "<title>Answers of two overloaded pods behind Traefik, without and with stillalive</title>"
     yield '<rect width="100%" height="100%" fill="white"/>'
     for index, (arm, (title, colour)) in enumerate(ARMS.items()):
         series, x, y = arms[arm], LEFT + index * (PANEL_WIDTH + COLUMN_GAP), TOP

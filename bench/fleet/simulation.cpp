@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "app.hpp"
-#include "readiness/readiness.hpp"
+#include "readiness/draining.hpp"
+#include "readiness/shedding.hpp"
 #include "scenario.hpp"
 
 namespace stillalive::fleet {
@@ -41,6 +42,7 @@ struct Pod {
   std::deque<Time> idle;  // the ingress's open connections to this pod, by their last use
 
   Draining draining;
+  Shedding shedding;
   Timer health;
   bool late = false;
   Time next_poll;
@@ -151,13 +153,12 @@ class Simulation {
     check_health(pod, rule_.sheds ? scenario_.probe_period : late ? poll_interval : app_interval);
     if (late == std::exchange(pod.late, late) && now_ < pod.next_poll) return;
     pod.next_poll = now_ + poll_interval;
-    const bool busy = late && (!rule_.sheds || pod.app.wait() > max_wait);
     if (!rule_.asks_peers) {
       pod.ready = !late || rule_.sheds || !rule_.probed;
       return;
     }
     const auto poll = late || pod.draining.wants_peers() ? std::optional(poll_peers(pod)) : std::nullopt;
-    pod.ready = pod.draining.decide({.healthy = !busy, .busy = busy, .was_ready = true}, poll, now_).ready;
+    pod.ready = pod.draining.decide({.healthy = !late, .busy = late, .was_ready = true}, poll, now_).ready;
   }
 
   PeerPoll poll_peers(const Pod& self) {
@@ -167,7 +168,7 @@ class Simulation {
       if (peer != &self && std::ranges::find(chosen, peer) == chosen.end()) chosen.push_back(peer);
     }
     PeerPoll poll{.resolved = true, .asked = static_cast<int>(chosen.size())};
-    for (const auto* peer : chosen) poll.reports.push_back({!peer->late, peer->ready && !peer->sheds});
+    for (const auto* peer : chosen) poll.reports.push_back({!peer->late, peer->ready});
     if (counts(now_)) outcome_.peer_requests += poll.asked;
     return poll;
   }
@@ -180,7 +181,7 @@ class Simulation {
     }
     if (pod.probe_deadline && (!pod.health.sent || now_ >= *pod.probe_deadline)) {
       pod.probe_deadline.reset();
-      pod.sheds = rule_.sheds && sheds(pod.app.wait(), max_wait);
+      pod.sheds = rule_.sheds && pod.shedding.drains(pod.app.wait(), max_wait, now_.time_since_epoch());
       pod.failures = pod.ready && !pod.sheds ? 0 : pod.failures + 1;
       const bool ready = pod.failures < (rule_.sheds ? 1 : scenario_.failure_threshold);
       if (ready != std::exchange(pod.kubelet_ready, ready)) {

@@ -69,7 +69,8 @@ void Watcher::step() {
   }
   const DatabaseHealth database = seen.database;
   const Verdict& verdict = liveness_.step(std::move(seen), limits, now);
-  const DrainDecision readiness = readiness_.decide(verdict, database, observer_.peers(), limits, now);
+  const DrainDecision readiness = readiness_.decide(verdict, database, observer_.peers(), limits, now,
+                                                    std::chrono::system_clock::now().time_since_epoch());
   handover_.memory.store(
       [&](Handover::Memory& memory) { memory = {liveness_.memory(), readiness_.memory()}; });
 

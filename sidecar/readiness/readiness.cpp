@@ -3,7 +3,8 @@
 namespace stillalive {
 
 DrainDecision Readiness::decide(const Verdict& verdict, DatabaseHealth database,
-                                const std::optional<PeerPoll>& peers, const Limits& limits, Time now) {
+                                const std::optional<PeerPoll>& peers, const Limits& limits, Time now,
+                                Duration wall_time) {
   // On the ladder `dead` alone drains nobody: the author's readiness probe would not have.
   const State state = limits.ladder() ? verdict.living_state : verdict.state;
   if (state == State::healthy) memory_.has_been_ready = true, memory_.fails_on_its_own = false;
@@ -11,8 +12,8 @@ DrainDecision Readiness::decide(const Verdict& verdict, DatabaseHealth database,
   if (state == State::failing && database == DatabaseHealth::up) memory_.fails_on_its_own = true;
 
   const DrainDecision decision = decide_by_route(verdict, state, peers, limits, now);
-  if (limits.max_wait && sheds(verdict.grounds.request_wait, *limits.max_wait))
-    return {false, "a new request would wait longer than max_wait"};
+  if (limits.max_wait && shedding_.drains(verdict.grounds.request_wait, *limits.max_wait, wall_time))
+    return {false, "new requests have had to wait longer than max_wait"};
   switch (limits.on_database_outage) {
     case OutagePolicy::follow_app: break;
     case OutagePolicy::unready:

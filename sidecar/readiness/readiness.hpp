@@ -1,6 +1,7 @@
 #pragma once
 
 #include "readiness/draining.hpp"
+#include "readiness/shedding.hpp"
 #include "readiness/thresholds.hpp"
 
 namespace stillalive {
@@ -11,16 +12,13 @@ struct ReadinessMemory {
   Thresholds thresholds;
 };
 
-// The rule of readiness.max_wait, which scripts/simulate also plays. An unknown wait drains nobody.
-inline bool sheds(std::optional<Duration> wait, Duration max_wait) { return wait > max_wait; }
-
 // From the state to /readyz, by way of the outage policy, the wait and the peers. Pure.
 class Readiness {
  public:
   explicit Readiness(uint64_t seed, const ReadinessMemory& memory = {}) : draining_(seed), memory_(memory) {}
 
   DrainDecision decide(const Verdict& verdict, DatabaseHealth database, const std::optional<PeerPoll>& peers,
-                       const Limits& limits, Time now);
+                       const Limits& limits, Time now, Duration wall_time = {});
 
   bool wants_peers() const { return draining_.wants_peers(); }
   const ReadinessMemory& memory() const { return memory_; }
@@ -30,6 +28,7 @@ class Readiness {
                                 const Limits& limits, Time now);
 
   Draining draining_;
+  Shedding shedding_;
   ReadinessMemory memory_;
 };
 

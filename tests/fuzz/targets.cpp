@@ -94,8 +94,7 @@ bool response(std::string_view input) {
 bool peer_status(std::string_view input) {
   const auto status = read_peer_status(input);
   if (!status) return false;
-          "counts are safe to add");
-          return true;
+  return true;
 }
 
 bool gauge(std::string_view input) {

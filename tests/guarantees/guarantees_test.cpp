@@ -55,7 +55,7 @@ TEST_CASE(
       CHECK(seconds(trial.live.longest_well(restart.at - own.window(), restart.at)) <=
             seconds(own.spacing() + own.timeout));
       const auto& made = (trial.author.shares_route ? pod.health : pod.liveness).all;
-      CHECK(std::ranges::none_of(made, [&](const Requests::Made& request) {
+      CHECK(std::ranges::none_of(made, [&](const RouteCalls::Made& request) {
         return request.asked >= restart.at - own.window() && request.fate.answered < restart.at &&
                request.fate.kind == Answer::Kind::pass &&
                request.fate.answered - request.asked <= own.timeout;
@@ -96,14 +96,14 @@ TEST_CASE(
 }
 
 // What the kubelet would have asked of a route.
-void add_requests(const Timing& probe, const Route& route, Time end, std::vector<Requests::Made>& made) {
+void add_requests(const Timing& probe, const Route& route, Time end, std::vector<RouteCalls::Made>& made) {
   for (Time at = dawn; at < end;
        at += std::max(probe.period, std::min(route.fate(at).answered - at, probe.timeout)))
     made.push_back({at, route.fate(at)});
 }
 
 // The app goes on with a request that its caller has given up.
-double most_at_once(const std::vector<Requests::Made>& made) {
+double most_at_once(const std::vector<RouteCalls::Made>& made) {
   std::vector<std::pair<Time, int>> changes;
   for (const auto& request : made)
     changes.insert(changes.end(), {{request.asked, 1}, {request.fate.answered, -1}});
@@ -118,7 +118,7 @@ TEST_CASE("no extra load: the app gets about as many requests as the kubelet sen
     const Trial trial(seed, 15min);
     Pod pod = trial.pod({seed, {.new_listeners = false}});
     pod.run_until(dawn + 15min, false);
-    std::vector<Requests::Made> ours = pod.health.all, kubelets;
+    std::vector<RouteCalls::Made> ours = pod.health.all, kubelets;
     ours.insert(ours.end(), pod.liveness.all.begin(), pod.liveness.all.end());
     add_requests(trial.author.liveness, trial.live, pod.now(), kubelets);
     if (trial.author.readiness)

@@ -9,7 +9,7 @@
 namespace stillalive {
 
 // The sidecar's requests to one route, kept as RouteRequests keeps them.
-struct Requests {
+struct RouteCalls {
   struct Made {
     Time asked;
     Route::Fate fate;
@@ -81,7 +81,7 @@ class Pod {
   }
   Time now() const { return now_; }
 
-  Requests health, liveness;
+  RouteCalls health, liveness;
   std::vector<Restart> restarts;
   int prompt_passes_called_unready = 0;
 

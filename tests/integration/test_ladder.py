@@ -146,7 +146,7 @@ def test_another_user_s_calls_that_go_unanswered_excuse_nothing(stage, break_app
 def test_a_silent_service_is_named_and_excuses_the_app_until_give_up_after(stage, break_app, port):
     stage.serve(port, stage.hang)
     sidecar = break_app(lambda *_: ask((OUTSIDE_IP, port)), SOON)
-    assert wait_for_cause(sidecar, "lasting_wait")["message"].endswith(f"port {port}")
+    assert f"waiting for port {port}: " in wait_for_cause(sidecar, "lasting_wait")["message"]
     assert cause_of_death(sidecar) == "given_up"
 
 

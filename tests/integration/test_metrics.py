@@ -33,6 +33,7 @@ TYPES = {
 }
 STATES = ["starting", "healthy", "failing", "busy", "waiting", "stalled", "dead", "unknown"]
 REASONS = ["hung", "stuck", "gone", "self_reported", "never_recovered", "slots_leaked", "given_up"]
+REASONS += ["unanswered"]
 
 
 def family(sidecar, name):

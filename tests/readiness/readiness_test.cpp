@@ -68,5 +68,18 @@ TEST_CASE_METHOD(Replica,
   CHECK_FALSE(after(State::failing, Answer::Kind::fail));
 }
 
+TEST_CASE("a pod that was flooded returns on the beat that all pods share, and another at once") {
+  const auto returns_at = [](Duration worst_wait, Duration now) {
+    Shedding shedding;
+    CHECK(shedding.drains(worst_wait, 2s, now));
+    while (shedding.drains(0s, 2s, now += 1s)) {
+    }
+    return now;
+  };
+  CHECK(returns_at(10s, 801s) == 802s);
+  CHECK(returns_at(10001ms, 801s) == 808s);
+  CHECK(returns_at(1min, 805s) == 808s);
+}
+
 }  // namespace
 }  // namespace stillalive

@@ -30,7 +30,8 @@ TEST_CASE("the defaults are those of the manual") {
                                   .stuck_after = 3min,
                                   .start_within = 5min,
                                   .budget = 800ms,
-                                  .liveness_period = 5s});
+                                  .liveness_period = 5s,
+                                  .health_period = 5s});
   CHECK(settings.dependency_ports == std::vector<uint16_t>{5432, 6432, 3306});
   CHECK((settings.app_interval == 5s && settings.max_age == 1s && settings.lag_interval == 500ms));
 }
