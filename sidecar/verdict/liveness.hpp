@@ -17,10 +17,7 @@ struct Liveness {
   const Verdict& step(Observation seen, const Limits& limits, Time now) {
     const Evidence evidence = witness.read(std::move(seen), judge.briefing(limits), now);
     const Verdict& verdict = judge.step(evidence, limits, now);
-    // With max_wait each probe takes a sample, and the wait needs a rate from one to the next.
-    const bool next_sample_is_near = limits.max_wait && evidence.clients;
-    if (!next_sample_is_near &&
-        !verdict.needs_sockets(evidence.health.waited, evidence.liveness.waited, limits))
+    if (!evidence.clients && !verdict.needs_sockets(evidence.health.waited, evidence.liveness.waited, limits))
       witness.rest();
     return verdict;
   }

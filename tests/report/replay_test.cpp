@@ -111,6 +111,8 @@ std::string replay(const std::filesystem::path& path) {
     reads_back = reads_back && write_line(step) == text + '\n';
     start = start.value_or(step.at);
     const Verdict& verdict = rule.step(step.seen, limits, Time(step.at));
+    // The recorded sidecars took samples only in trouble, so the next has none to be compared with.
+    if (!verdict.has_trouble(step.seen.health.waited, step.seen.liveness.waited, limits)) rule.witness.rest();
     const std::string state = fmt::format("{}{}{}", name(verdict.state), verdict.reason ? "/" : "",
                                           verdict.reason ? name(*verdict.reason) : "");
     if (std::exchange(last_state, state) != state)
