@@ -27,9 +27,9 @@ sidecar_library(observe sidecar_client sidecar_settings sidecar_report)
 set_source_files_properties(observe/inspector.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 sidecar_library(serve sidecar_io sidecar_protocol sidecar_report)
 include(serve/page.cmake)
-sidecar_library(process sidecar_observe sidecar_serve)
+sidecar_library(daemon sidecar_observe sidecar_serve)
 sidecar_library(manifest sidecar_settings)
-sidecar_library(cli sidecar_process sidecar_manifest CLI11::CLI11 ${YAML_CPP_LIBRARY})
+sidecar_library(cli sidecar_daemon sidecar_manifest CLI11::CLI11 ${YAML_CPP_LIBRARY})
 
 # The path of a probe is built for speed, and the rest for size.
 set_source_files_properties(serve/server.cpp serve/caller.cpp serve/departures.cpp serve/routes.cpp protocol/http_request.cpp

@@ -3,7 +3,7 @@
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "cli/sources.hpp"
-#include "process/worker.hpp"
+#include "daemon/worker.hpp"
 #include "settings/table.hpp"
 
 namespace stillalive {

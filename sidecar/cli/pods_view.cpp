@@ -55,15 +55,15 @@ std::string workload_of(const Json& metadata) {
   return "pod/" + words(at(metadata, "name"));
 }
 
-// Of the container that inject's record pairs with this sidecar; with no record, of all the others.
+// Of the container that inject's receipt pairs with this sidecar; with no receipt, of all the others.
 int64_t restarts_of(const Json& pod, const std::string& sidecar) {
   const Json& annotation = at(pod, "metadata", "annotations", "stillalive/injected");
-  const auto record =
+  const auto receipt =
       Json::parse(annotation.is_string() ? annotation.get<std::string>() : "", nullptr, false);
   int64_t restarts = 0;
   for (const Json& container : at(pod, "status", "containerStatuses")) {
     const auto name = words(at(container, "name"));
-    if (words(at(record, "containers", name, "sidecar")) == sidecar)
+    if (words(at(receipt, "containers", name, "sidecar")) == sidecar)
       return count(at(container, "restartCount"));
     if (name != sidecar) restarts += count(at(container, "restartCount"));
   }

@@ -1,8 +1,8 @@
 #include <csignal>
 
 #include "cli/sources.hpp"
-#include "process/keeper.hpp"
-#include "process/worker.hpp"
+#include "daemon/keeper.hpp"
+#include "daemon/worker.hpp"
 #include "serve/listener.hpp"
 
 namespace stillalive {

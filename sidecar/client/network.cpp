@@ -31,8 +31,6 @@ const Network::Name& Network::look_up(const std::string& host) {
     name.resolving = false;
     name.confirmed = !found->empty();
     if (name.confirmed) name.ips = std::move(*found);
-    name.addresses.clear();
-    for (const auto& ip : name.ips) name.addresses.push_back(Address::parse(ip).value_or(Address()));
   };
   name.resolving = loop.in_background([host, found] { *found = resolve(host); }, store);
   return name;

@@ -3,7 +3,6 @@
 #include <map>
 
 #include "client/own_sockets.hpp"
-#include "io/address.hpp"
 #include "io/loop.hpp"
 
 namespace stillalive {
@@ -13,8 +12,7 @@ class Network {
  public:
   struct Name {
     std::vector<std::string> ips;  // the last that DNS gave
-    std::vector<Address> addresses;
-    bool confirmed = false;  // by the last look-up that ended
+    bool confirmed = false;        // by the last look-up that ended
     bool resolving = false;
     Time asked_at;
   };

@@ -91,7 +91,7 @@ enum class DatabaseHealth {
   unchecked,
   checking,  // the first check since it came to matter has not ended
   up,
-  refusing,  // up, but it turns the sidecar away: a wrong login, or no connection left
+  denying,  // up, but it turns the sidecar away: a wrong login, or no connection left
   down,
 };
 

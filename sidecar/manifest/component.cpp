@@ -2,7 +2,7 @@
 
 #include "base/text.hpp"
 #include "manifest/derived.hpp"
-#include "manifest/record.hpp"
+#include "manifest/receipt.hpp"
 #include "manifest/sidecar.hpp"
 #include "manifest/wiring.hpp"
 
@@ -60,7 +60,7 @@ Value component_entry(const Workload& workload) {
 
 bool component_lost_liveness_route(const Workload& workload) {
   const Value entry = component_entry(workload);
-  if (!entry || workload.pod["metadata"]["annotations"][record_annotation]) return false;
+  if (!entry || workload.pod["metadata"]["annotations"][receipt_annotation]) return false;
   Value app = *find_named(workload.spec()["containers"], entry.key);
   if (!asks(app["livenessProbe"], default_port())) return false;
   restore_probes(app, entry, default_port());

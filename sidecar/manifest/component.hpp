@@ -7,12 +7,12 @@
 
 namespace stillalive::manifest {
 
-// The entry that the record would have, with the app's name as its key; null if the component did not write
+// The entry that the receipt would have, with the app's name as its key; null if the component did not write
 // this pod.
 Value component_entry(const Workload& workload);
 
 // Whether the component took a liveness probe for the readiness route although it asked another. Kustomize
-// cannot compare the two probes. Throws Refusal.
+// cannot compare the two probes. Throws Obstacle.
 bool component_lost_liveness_route(const Workload& workload);
 
 }  // namespace stillalive::manifest

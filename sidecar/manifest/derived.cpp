@@ -28,15 +28,15 @@ std::vector<std::string> headers_of(const Probe& probe) {
 std::string url_of(const Probe& probe, bool host_network) {
   const uint32_t line = probe.written.line;
   if (!probe.port) {
-    throw Refusal{line, fmt::format("{} names a port that the container does not have", probe.written.key)};
+    throw Obstacle{line, fmt::format("{} names a port that the container does not have", probe.written.key)};
   }
   const bool loopback = probe.host == "localhost" || probe.host == "::1" || probe.host.starts_with("127.");
   if (!probe.host.empty() && !(host_network && loopback)) {
-    throw Refusal{line, fmt::format("{} asks a host outside the pod, whose sockets the sidecar cannot see",
-                                    probe.written.key)};
+    throw Obstacle{line, fmt::format("{} asks a host outside the pod, whose sockets the sidecar cannot see",
+                                     probe.written.key)};
   }
   if (probe.handler == Handler::grpc && probe.path.find_first_of(" #?%") != std::string::npos) {
-    throw Refusal{line, "the name of the gRPC service does not fit in a URL"};
+    throw Obstacle{line, "the name of the gRPC service does not fit in a URL"};
   }
   const auto* scheme = probe.handler == Handler::grpc  ? "grpc"
                        : probe.handler == Handler::tcp ? "tcp"

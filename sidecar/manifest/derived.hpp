@@ -19,7 +19,7 @@ std::optional<Probes> with_added_liveness(const Probes& own);
 // The liveness probe, unless it asks just what app.url asks.
 const Probe* separate_liveness(const Probes& probes);
 
-// What to ask. `liveness` may be null. Throws Refusal if the sidecar could not ask what the kubelet did.
+// What to ask. `liveness` may be null. Throws Obstacle if the sidecar could not ask what the kubelet did.
 std::vector<Flag> route_flags(const Value& app, const Probe& asked, const Probe* liveness, bool host_network);
 
 // When to ask, and how long to wait. The same keys in the same order for any probes.

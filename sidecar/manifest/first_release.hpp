@@ -11,7 +11,7 @@ namespace stillalive::manifest::first_release {
 bool is_image(std::string_view image);
 bool has_setting(std::string_view key);
 
-// The flags to set in `sidecar` for these probes. Throws Refusal.
+// The flags to set in `sidecar` for these probes. Throws Obstacle.
 std::vector<Flag> flags(const Value& sidecar, const Value& app, const Probes& probes, bool host_network);
 
 // A probe that already asks the sidecar stays as it is.

@@ -7,7 +7,7 @@
 #include "manifest/derived.hpp"
 #include "manifest/first_release.hpp"
 #include "manifest/peers.hpp"
-#include "manifest/record.hpp"
+#include "manifest/receipt.hpp"
 #include "manifest/sidecar.hpp"
 #include "manifest/stacks.hpp"
 #include "manifest/wiring.hpp"
@@ -58,22 +58,22 @@ std::vector<Flag> earlier_timing(Value app, const Value& entry) {
 
 class Injector {
  public:
-  Injector(Workload& workload, Value record, const InjectOptions& options)
-      : workload_(workload), record_(std::move(record)), options_(options) {}
+  Injector(Workload& workload, Value receipt, const InjectOptions& options)
+      : workload_(workload), receipt_(std::move(receipt)), options_(options) {}
 
   Injection run() && {
     for (const std::string& name : chosen_containers()) {
       // Each container is changed wholly or not at all.
-      Value pod = workload_.pod, record = record_;
+      Value pod = workload_.pod, receipt = receipt_;
       Injection result = result_;
       try {
         options_.remove ? remove(name) : add(name);
-        write_record(workload_, record_);
-      } catch (const Refusal& refusal) {
+        write_receipt(workload_, receipt_);
+      } catch (const Obstacle& obstacle) {
         workload_.pod = std::move(pod);
-        record_ = std::move(record);
+        receipt_ = std::move(receipt);
         result_ = std::move(result);
-        note(refusal.line, name, "left unchanged: " + refusal.reason);
+        note(obstacle.line, name, "left unchanged: " + obstacle.reason);
       }
     }
     return std::move(result_);
@@ -81,7 +81,7 @@ class Injector {
 
  private:
   Value& spec() { return *workload_.pod.find("spec"); }
-  const Value& entries() const { return record_["containers"]; }
+  const Value& entries() const { return receipt_["containers"]; }
 
   Value* find_in(std::string_view list, const std::string& name) {
     if (spec()[list].items().empty()) return nullptr;
@@ -131,14 +131,14 @@ class Injector {
     for (const auto* holder : {"labels", "annotations"}) {
       if (const Value& choice = workload_.pod["metadata"][holder][inject_label];
           lower(choice.text) == "false")
-        throw Refusal{choice.line, fmt::format("the pod opts out with {}", inject_label)};
+        throw Obstacle{choice.line, fmt::format("the pod opts out with {}", inject_label)};
     }
     if (spec()["os"]["name"].text == "windows" ||
         spec()["nodeSelector"]["kubernetes.io/os"].text == "windows") {
-      throw Refusal{spec().line, "the sidecar runs only on Linux"};
+      throw Obstacle{spec().line, "the sidecar runs only on Linux"};
     }
     if (is_contested(workload_.object)) {
-      throw Refusal{
+      throw Obstacle{
           spec().line,
           "a key stands before a << that sets it too, and parsers differ on which wins; move the << first"};
     }
@@ -146,18 +146,18 @@ class Injector {
     for (const Value* container : workload_.containers()) {
       namesakes += is_named(name)(*container) ? 1U : 0U;
       if (!is_our_sidecar(*container) && read_sidecar(*container)) {
-        throw Refusal{container->line, "the pod has a stillalive container that inject did not write"};
+        throw Obstacle{container->line, "the pod has a stillalive container that inject did not write"};
       }
     }
-    if (name.empty() || namesakes > 1) throw Refusal{spec().line, "it needs a name of its own"};
+    if (name.empty() || namesakes > 1) throw Obstacle{spec().line, "it needs a name of its own"};
   }
 
   void check_probes(const Value& app, const Probes& probes) const {
     const auto& [startup, readiness, liveness] = probes;
     if (!liveness && !readiness)
-      throw Refusal{app.line, "it has no liveness or readiness probe to take its address from"};
+      throw Obstacle{app.line, "it has no liveness or readiness probe to take its address from"};
     if (const Probe& probe = liveness ? *liveness : *readiness; probe.handler == Handler::exec) {
-      throw Refusal{
+      throw Obstacle{
           probe.written.line,
           fmt::format(
               "its {} is an exec probe, which the sidecar cannot run; write it as httpGet, grpc or tcpSocket",
@@ -165,7 +165,7 @@ class Injector {
     }
     for (const Value& entry : entries().children) {
       if (const Value* probe = probe_on(app, port_of(entry))) {
-        throw Refusal{
+        throw Obstacle{
             probe->line,
             fmt::format("its {} asks a sidecar, but the annotation does not say what it was", probe->key)};
       }
@@ -175,17 +175,17 @@ class Injector {
   // The name and port of a new sidecar.
   Value new_entry() {
     if (spec()["hostNetwork"].is_true() && !options_.port) {
-      throw Refusal{spec()["hostNetwork"].line,
-                    "with hostNetwork the sidecar's port is the node's; choose one with --port"};
+      throw Obstacle{spec()["hostNetwork"].line,
+                     "with hostNetwork the sidecar's port is the node's; choose one with --port"};
     }
     int64_t port = options_.port.value_or(default_port());
     while (uses_port(port)) ++port;
-    if (port > UINT16_MAX) throw Refusal{spec().line, "no port is left; choose a lower one with --port"};
+    if (port > UINT16_MAX) throw Obstacle{spec().line, "no port is left; choose a lower one with --port"};
     std::set<std::string> taken;
     for (const Value* container : workload_.containers()) {
       if (probe_on(*container, port) || std::ranges::count(tcp_ports(*container), port) > 0) {
-        throw Refusal{container->line,
-                      fmt::format("port {} is already in use in the pod; choose another with --port", port)};
+        throw Obstacle{container->line,
+                       fmt::format("port {} is already in use in the pod; choose another with --port", port)};
       }
       taken.insert((*container)["name"].text);
       for (const Value& each : (*container)["ports"].items()) taken.insert(each["name"].text);
@@ -201,10 +201,10 @@ class Injector {
   Value& insert_sidecar(const std::string& app, const Value& entry) {
     const bool native = !options_.plain_container;
     if (!native && (workload_.runs_to_completion() || !find_in("containers", app))) {
-      throw Refusal{spec().line,
-                    find_in("containers", app)
-                        ? "a plain container would keep the pod from finishing; leave out --plain-container"
-                        : "a plain container would start too late; leave out --plain-container"};
+      throw Obstacle{spec().line,
+                     find_in("containers", app)
+                         ? "a plain container would keep the pod from finishing; leave out --plain-container"
+                         : "a plain container would start too late; leave out --plain-container"};
     }
     Value sidecar = new_sidecar(workload_, entry["sidecar"].text, port_of(entry), native);
     auto& list = spec().open(native ? "initContainers" : "containers", Kind::sequence, "containers").children;
@@ -272,9 +272,9 @@ class Injector {
     }
     explain(original, own, entry);
     const bool takes_stacks = apply_stacks(sidecar, app, entry);
-    record_.open("containers", Kind::map).set(name, entry);
-    if (takes_stacks || !options_.process.empty()) share_process_namespace(workload_, record_);
-    if (!options_.pull_secret.empty() && add_pull_secret(workload_, record_, options_.pull_secret) == 1) {
+    receipt_.open("containers", Kind::map).set(name, entry);
+    if (takes_stacks || !options_.process.empty()) share_process_namespace(workload_, receipt_);
+    if (!options_.pull_secret.empty() && add_pull_secret(workload_, receipt_, options_.pull_secret) == 1) {
       note(0, name,
            "a pod that names a pull secret gets none from its service account; name there too any that the "
            "app needs");
@@ -285,7 +285,7 @@ class Injector {
     Value& sidecar = *find_container(entry["sidecar"].text);
     if ((options_.port && !uses_port(*options_.port)) ||
         (options_.plain_container && sidecar["restartPolicy"])) {
-      throw Refusal{sidecar.line, "its sidecar has another port or place; use --remove, then inject again"};
+      throw Obstacle{sidecar.line, "its sidecar has another port or place; use --remove, then inject again"};
     }
     return sidecar;
   }
@@ -296,7 +296,7 @@ class Injector {
       if (!first_release::has_setting(key)) later = key;
     }
     if (!later.empty()) {
-      throw Refusal{
+      throw Obstacle{
           sidecar.line,
           fmt::format("release 0.1.0 injected it, and has no {}; use --remove, then inject again", later)};
     }
@@ -375,8 +375,8 @@ class Injector {
         Value service = peers_service(workload_, name, entry["sidecar"].text, port_of(entry));
         set_flag(sidecar, "readiness.peers", {entry.set("peers", service["metadata"]["name"]).text});
         result_.services.push_back(std::move(service));
-      } catch (const Refusal& refusal) {
-        note(refusal.line, name, "no peers: " + refusal.reason);
+      } catch (const Obstacle& obstacle) {
+        note(obstacle.line, name, "no peers: " + obstacle.reason);
       }
     }
     set_flag(sidecar, "mode", std::vector<std::string>(options_.observe ? 1 : 0, "observe"));
@@ -402,7 +402,7 @@ class Injector {
     const std::string problem = settings_of(sidecar).problem;
     if (problem.empty()) return;
     if (options_.settings.empty() || problem == problem_before)
-      throw Refusal{app.line, "the sidecar would not start: " + problem};
+      throw Obstacle{app.line, "the sidecar would not start: " + problem};
     throw InputError(
         fmt::format("--set: {}, container {}: {}", workload_.title(), printable(app["name"].text), problem));
   }
@@ -461,16 +461,16 @@ class Injector {
     }
     for (const Value* container : workload_.containers()) {
       if (const Value* probe = probe_on(*container, port_of(entry))) {
-        throw Refusal{
+        throw Obstacle{
             probe->line,
             fmt::format("this {} asks the sidecar, and would fail without it; change it first", probe->key)};
       }
     }
-    record_.find("containers")->erase(name);
+    receipt_.find("containers")->erase(name);
   }
 
   Workload& workload_;
-  Value record_;
+  Value receipt_;
   const InjectOptions& options_;
   Injection result_;
 };
@@ -479,10 +479,10 @@ class Injector {
 
 Injection inject(const yaml::Source& source, Workload& workload, const InjectOptions& options) {
   try {
-    return Injector(workload, read_record(source, workload), options).run();
-  } catch (const Refusal& refusal) {
+    return Injector(workload, read_receipt(source, workload), options).run();
+  } catch (const Obstacle& obstacle) {
     return {
-        .notes = {{refusal.line, fmt::format("{}: left unchanged: {}", workload.title(), refusal.reason)}}};
+        .notes = {{obstacle.line, fmt::format("{}: left unchanged: {}", workload.title(), obstacle.reason)}}};
   }
 }
 

@@ -124,9 +124,9 @@ void check_pod(const yaml::Source& source, const Workload& workload, std::vector
       if (!can_inject) can_inject = injectable(source, workload);
       check_liveness(*container, *probes.liveness, probes, can_inject->contains((*container)["name"].text),
                      findings);
-    } catch (const Refusal& refusal) {
-      findings.push_back({refusal.line, Rule::invalid_probe, Severity::error,
-                          about(*container, refusal.reason + "; Kubernetes rejects it as it is")});
+    } catch (const Obstacle& obstacle) {
+      findings.push_back({obstacle.line, Rule::invalid_probe, Severity::error,
+                          about(*container, obstacle.reason + "; Kubernetes rejects it as it is")});
       readable = false;
     }
   }
@@ -160,8 +160,8 @@ void check_object(const yaml::Source& source, Value& object, std::vector<Finding
   std::vector<Finding> findings;
   try {
     check_pod(source, *workload, findings);
-  } catch (const Refusal& refusal) {
-    yaml::fail(source, *workload->spec().origin, refusal.reason + "; split it");
+  } catch (const Obstacle& obstacle) {
+    yaml::fail(source, *workload->spec().origin, obstacle.reason + "; split it");
   }
   silence(object["metadata"]["annotations"][ignore_annotation], findings);
   if (&workload->pod != &object)
@@ -195,7 +195,7 @@ std::vector<Finding> lint(const yaml::Source& source) {
     check(item);
     return true;
   };
-  yaml::read(source, manifest_limits, use_root, long_lists.empty() ? yaml::UseItem() : use_item);
+  yaml::read(source, manifest_bounds, use_root, long_lists.empty() ? yaml::UseItem() : use_item);
   return findings;
 }
 

@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "manifest/component.hpp"
-#include "manifest/record.hpp"
+#include "manifest/receipt.hpp"
 #include "manifest/stacks.hpp"
 #include "manifest/wiring.hpp"
 
@@ -109,7 +109,7 @@ void WiringCheck::check_app(const Value& container, const Probes& probes) {
 void WiringCheck::check_bound(const Sidecar& sidecar) {
   if (sidecar.partial || !sidecar.problem.empty() || sidecar.settings.contains("liveness.give_up_after"))
     return;
-  const bool injected = static_cast<bool>(workload_.pod["metadata"]["annotations"][record_annotation]);
+  const bool injected = static_cast<bool>(workload_.pod["metadata"]["annotations"][receipt_annotation]);
   findings_.push_back(
       {sidecar.container->line, Rule::no_give_up_after, Severity::note,
        about(*sidecar.container,

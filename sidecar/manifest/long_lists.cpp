@@ -21,7 +21,7 @@ std::map<uint32_t, Layout> find_long_lists(const yaml::Source& source, size_t lo
     if (root["kind"].text.ends_with("List") && !ours && items.end - items.begin > longer_than)
       lists[items.begin] = Layout::of(source.text, root);
   };
-  yaml::read(source, manifest_limits, use_root, use_item);
+  yaml::read(source, manifest_bounds, use_root, use_item);
   return lists;
 }
 

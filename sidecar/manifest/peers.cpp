@@ -31,20 +31,20 @@ Value peers_service(const Workload& workload, const std::string& container, cons
   const Value& object = workload.object;
   const Value& metadata = object["metadata"];
   if (object["kind"].text == "Pod" || workload.runs_to_completion()) {
-    throw Refusal{object["kind"].line, "it has no replicas behind a Service"};
+    throw Obstacle{object["kind"].line, "it has no replicas behind a Service"};
   }
   const std::string& policy = workload.spec()["dnsPolicy"].text;
   if (policy == "Default" ||
       (workload.spec()["hostNetwork"].is_true() && (policy.empty() || policy == "ClusterFirst"))) {
-    throw Refusal{workload.spec().line,
-                  "its pods do not use the cluster's DNS; set dnsPolicy to ClusterFirstWithHostNet"};
+    throw Obstacle{workload.spec().line,
+                   "its pods do not use the cluster's DNS; set dnsPolicy to ClusterFirstWithHostNet"};
   }
   // The selector, unlike the template's labels, is the same for old and new pods during a rollout.
   const Value& selector = object["spec"]["selector"];
   const Value& labels = selector["matchExpressions"].items().empty() ? selector["matchLabels"]
                                                                      : workload.pod["metadata"]["labels"];
   if (labels.children.empty() || metadata["name"].text.empty()) {
-    throw Refusal{object["kind"].line, "a Service needs its name and the labels of its selector"};
+    throw Obstacle{object["kind"].line, "a Service needs its name and the labels of its selector"};
   }
 
   Value service =

@@ -6,7 +6,7 @@
 
 namespace stillalive::manifest {
 
-// Throws Refusal if the workload has no replicas that a Service could select and its pods could look up.
+// Throws Obstacle if the workload has no replicas that a Service could select and its pods could look up.
 Value peers_service(const Workload& workload, const std::string& container, const std::string& sidecar,
                     int64_t port);
 

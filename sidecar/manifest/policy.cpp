@@ -7,7 +7,7 @@
 #include "manifest/derived.hpp"
 #include "manifest/first_release.hpp"
 #include "manifest/policy_text.hpp"
-#include "manifest/record.hpp"
+#include "manifest/receipt.hpp"
 #include "manifest/resources.hpp"
 #include "manifest/sidecar.hpp"
 #include "manifest/wiring.hpp"
@@ -29,7 +29,7 @@ constexpr auto inject_only_settings = std::to_array<std::pair<std::string_view, 
 });
 
 // Each is within what the sidecar and `inject --remove` will read.
-constexpr size_t most_route_items = 64, longest_route_text = 8000, longest_record = 60000;
+constexpr size_t most_route_items = 64, longest_route_text = 8000, longest_receipt = 60000;
 
 // Text, a list or a map of one type. JSON's escapes are CEL's too, and keep it on one line.
 std::string cel_literal(const Value& value) { return write_flow(value, {.json = true}); }
@@ -128,7 +128,7 @@ Blanks option_blanks(const InjectOptions& options) {
           {"quickened", quickened},
           {"set_flags", cel_literal(flags)},
           {"set_arguments", cel_literal(given["args"])},
-          {"set_record", keys.children.empty() ? "''" : fmt::format("', \"set\": {}'", cel_literal(keys))},
+          {"set_receipt", keys.children.empty() ? "''" : fmt::format("', \"set\": {}'", cel_literal(keys))},
           {"set_budget", given_seconds("readiness.budget")},
           {"set_hung_after", given_seconds("liveness.hung_after")},
           {"set_stuck_after", given_seconds("liveness.stuck_after")},
@@ -142,8 +142,8 @@ Blanks constant_blanks() {
   const auto add = [&](std::string_view name, const auto& value) { blanks[name] = fmt::format("{}", value); };
   add("version", version());
   add("label", inject_label);
-  add("record", record_annotation);
-  add("longest_record", longest_record);
+  add("receipt", receipt_annotation);
+  add("longest_receipt", longest_receipt);
   add("largest_number", INT32_MAX);
   add("most_containers", most_containers);
   add("most_items", most_route_items);

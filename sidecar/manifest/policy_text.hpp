@@ -30,7 +30,7 @@ spec:
       && object.metadata.?annotations[?'${label}'].orValue('').lowerAscii() != 'false'
   - name: has-no-sidecar
     expression: |-
-      !('${record}' in object.metadata.?annotations.orValue({}))
+      !('${receipt}' in object.metadata.?annotations.orValue({}))
       && !(object.spec.?initContainers.orValue([]) + object.spec.containers).exists(c,
         ([c.name] + c.?ports.orValue([]).map(p, p.?name.orValue(''))).exists(n, n.matches('^stillalive(-[0-9]+)?$'))
         || (c.?command.orValue([]) + [c.image])[0].matches('(^|/)stillalive([:@][^/]*)?$')
@@ -194,18 +194,18 @@ spec:
             '{"name": ' + strings.quote(x.name) + ', "value": ' + strings.quote(x.value) + '}').join(', ') + ']'
           : type(p[h][f]) == string ? strings.quote(p[h][f]) : string(p[h][f]))).join(', ') + '}')
         + variables.timings.map(t, t in p, '"' + t + '": ' + string(p[t])))[0].join(', ') + '}').join(''))
-  - name: record
+  - name: receipt
     expression: |-
       '{"format": 1, "containers": {' + variables.apps.transformList(i, app,
         strings.quote(app.container.name) + ': {"sidecar": "' + variables.sidecars[i].name + '", "port": '
-        + string(variables.sidecars[i].port) + ', "rule": "veto"' + variables.originals[i] + ${set_record}
+        + string(variables.sidecars[i].port) + ', "rule": "veto"' + variables.originals[i] + ${set_receipt}
         + (variables.sheds[i] ? ', "shed": true' : '')
         + (app.hasReadinessRoute && !variables.observes ? ', "readyzTimeout": ' + string(variables.readyzTimeouts[i]) : '')
         + '}').join(', ') + '}'
       + variables.newPullSecrets.map(secret, ', "imagePullSecrets": [{"name": "' + secret.name + '"}]').join('') + '}'
-  - name: recordFits
+  - name: receiptFits
     expression: |-
-      variables.record.size() <= ${longest_record} && ('${record}' + variables.record).size()
+      variables.receipt.size() <= ${longest_receipt} && ('${receipt}' + variables.receipt).size()
       + object.metadata.?annotations.orValue({}).transformList(key, text, bytes(key + text).size()).sum() <= 262144
   # Of the app's probes only the handler and the timing named here change.
   - name: changes
@@ -227,10 +227,10 @@ spec:
     jsonPatch:
       expression: |-
         !(variables.apps.size() > 0 && variables.containers.size() + variables.apps.size() <= ${most_containers}
-          && variables.probesAreKnown && variables.sidecarsWouldStart && variables.portsAreFree && variables.recordFits)
+          && variables.probesAreKnown && variables.sidecarsWouldStart && variables.portsAreFree && variables.receiptFits)
         ? [] :
         (has(object.metadata.annotations) ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}])
-        + [JSONPatch{op: 'add', path: '/metadata/annotations/' + jsonpatch.escapeKey('${record}'), value: variables.record}]
+        + [JSONPatch{op: 'add', path: '/metadata/annotations/' + jsonpatch.escapeKey('${receipt}'), value: variables.receipt}]
         + variables.newPullSecrets.map(secret, JSONPatch{op: 'add', path: '/spec/imagePullSecrets',
           value: object.spec.?imagePullSecrets.orValue([]) + [secret]})
         + (has(object.spec.initContainers) ? [] : [JSONPatch{op: 'add', path: '/spec/initContainers', value: []}])

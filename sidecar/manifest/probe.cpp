@@ -22,7 +22,7 @@ std::optional<int64_t> whole_number(const Value& value, int64_t most) {
 void read_number(const Value& value, int64_t& field) {
   if (!value) return;
   const auto number = whole_number(value, INT32_MAX);
-  if (!number) throw Refusal{value.line, fmt::format("{} is not a whole number", value.key)};
+  if (!number) throw Obstacle{value.line, fmt::format("{} is not a whole number", value.key)};
   if (*number > 0) field = *number;
 }
 
@@ -37,7 +37,7 @@ std::optional<int64_t> resolve_port(const Value& container, const Value& action)
   }
   const auto number = whole_number(*port, UINT16_MAX);
   if (!number || *number == 0)
-    throw Refusal{*port ? port->line : action.line, "the port is not a number from 1 to 65535"};
+    throw Obstacle{*port ? port->line : action.line, "the port is not a number from 1 to 65535"};
   return number;
 }
 
@@ -46,8 +46,8 @@ std::optional<Probe> read_probe(const Value& container, std::string_view key) {
   if (!written) return std::nullopt;
   const auto present = [&](std::string_view handler) { return written[handler].kind == Kind::map; };
   if (std::ranges::count_if(handler_keys, present) != 1) {
-    throw Refusal{written.line,
-                  fmt::format("{} needs exactly one of httpGet, grpc, tcpSocket and exec", key)};
+    throw Obstacle{written.line,
+                   fmt::format("{} needs exactly one of httpGet, grpc, tcpSocket and exec", key)};
   }
   Probe probe{written,
               static_cast<Handler>(std::ranges::find_if(handler_keys, present) - handler_keys.begin())};
@@ -69,8 +69,8 @@ std::optional<Probe> read_probe(const Value& container, std::string_view key) {
 void require_keys(const Probe& probe, const Value& map, std::initializer_list<std::string_view> known) {
   for (const Value& field : map.children) {
     if (!field || std::ranges::count(known, field.key) > 0) continue;
-    throw Refusal{field.line, fmt::format("its {} has a field that inject does not know: {}",
-                                          probe.written.key, printable(field.key))};
+    throw Obstacle{field.line, fmt::format("its {} has a field that inject does not know: {}",
+                                           probe.written.key, printable(field.key))};
   }
 }
 
@@ -98,8 +98,8 @@ void require_known_fields(const Probe& probe) {
   for (const Value& header : action["httpHeaders"].items()) require_keys(probe, header, {"name", "value"});
   const Value& scheme = action["scheme"];
   if (!probe.https && !scheme.text.empty() && lower(scheme.text) != "http") {
-    throw Refusal{scheme.line, fmt::format("its {} has a scheme that inject does not know: {}",
-                                           probe.written.key, printable(scheme.text))};
+    throw Obstacle{scheme.line, fmt::format("its {} has a scheme that inject does not know: {}",
+                                            probe.written.key, printable(scheme.text))};
   }
 }
 

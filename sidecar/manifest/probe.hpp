@@ -39,10 +39,10 @@ struct Probes {
   const Probe& asked() const { return has_readiness_route() ? *readiness : *liveness; }
 };
 
-// Throws Refusal if one is malformed.
+// Throws Obstacle if one is malformed.
 Probes read_probes(const Value& container);
 
-// Throws Refusal if a probe has a field of a later Kubernetes, or a slip. The sidecar would not ask as it
+// Throws Obstacle if a probe has a field of a later Kubernetes, or a slip. The sidecar would not ask as it
 // says, and it could make the kubelet's probe of the sidecar fail.
 void require_known_fields(const Probe& probe);
 

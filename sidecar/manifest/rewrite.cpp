@@ -8,7 +8,7 @@
 #include "manifest/lines.hpp"
 #include "manifest/patch.hpp"
 #include "manifest/peers.hpp"
-#include "manifest/record.hpp"
+#include "manifest/receipt.hpp"
 
 namespace stillalive::manifest {
 namespace {
@@ -19,7 +19,7 @@ struct OpenList {
 
   ListPatcher patcher;
   std::vector<uint64_t> intended;  // the fingerprint of each item
-  std::optional<Refusal> refusal;
+  std::optional<Obstacle> obstacle;
 };
 
 uint64_t fingerprint_without_items(Value list) {
@@ -45,10 +45,10 @@ class Rewriter {
     const auto use_root = [&](const yaml::Node& root) {
       try {
         if (is_of_interest(source_, root)) list_ ? finish_list(root, *list_) : rewrite_document(root);
-      } catch (const Refusal& refusal) {
+      } catch (const Obstacle& obstacle) {
         take_back_edits();
         result_.notes.resize(earlier_notes_);
-        result_.notes.push_back({refusal.line, "document left unchanged: " + refusal.reason});
+        result_.notes.push_back({obstacle.line, "document left unchanged: " + obstacle.reason});
       }
       list_.reset();
       earlier_edits_ = result_.edits.size();
@@ -60,7 +60,7 @@ class Rewriter {
       if (!list_) list_ = std::make_unique<OpenList>(text_, found->second);
       return rewrite_item(list, item, *list_);
     };
-    yaml::read(source_, manifest_limits, use_root, long_lists_.empty() ? yaml::UseItem() : use_item);
+    yaml::read(source_, manifest_bounds, use_root, long_lists_.empty() ? yaml::UseItem() : use_item);
     return std::move(result_);
   }
 
@@ -81,9 +81,9 @@ class Rewriter {
       result_.notes.insert(result_.notes.end(), injection.notes.begin(), injection.notes.end());
       objects = std::move(injection.services);
       // The Service of a sidecar that had to stay must stay too.
-      const std::string& record = workload->pod["metadata"]["annotations"][record_annotation].text;
-      if (options_.remove && !record.empty()) {
-        for (const Value& entry : Value(read_record(source_, *workload)["containers"]).children)
+      const std::string& receipt = workload->pod["metadata"]["annotations"][receipt_annotation].text;
+      if (options_.remove && !receipt.empty()) {
+        for (const Value& entry : Value(read_receipt(source_, *workload)["containers"]).children)
           in_use_.insert(entry["peers"].text);
       }
     } else if (const std::string app = peers_container(object); options_.remove && !app.empty()) {
@@ -126,15 +126,15 @@ class Rewriter {
     if (objects.empty()) return false;
     for (const Value& object : objects) list.intended.push_back(object.fingerprint());
     try {
-      if (!list.refusal) add(list.patcher.patch_item(items, item, objects));
-    } catch (const Refusal& refusal) {
-      list.refusal = refusal;
+      if (!list.obstacle) add(list.patcher.patch_item(items, item, objects));
+    } catch (const Obstacle& obstacle) {
+      list.obstacle = obstacle;
     }
     return true;
   }
 
   void finish_list(const yaml::Node& root, OpenList& list) {
-    if (list.refusal) throw Refusal(*list.refusal);
+    if (list.obstacle) throw Obstacle(*list.obstacle);
     Value intended(root);
     std::erase_if(intended.find("items")->children, [](const Value& item) { return !item.origin->folded; });
     const Edits inner = take_back_edits();
@@ -210,7 +210,7 @@ class Rewriter {
     const auto [begin, end] = lines_of(root);
     if (!lie_in_order(edits, begin, end)) return false;
     std::vector<Value> written;
-    yaml::read({.text = edited(text_, edits, begin, end)}, manifest_limits,
+    yaml::read({.text = edited(text_, edits, begin, end)}, manifest_bounds,
                [&](const yaml::Node& each) { written.emplace_back(each); });
     return written == intended;
   } catch (const InputError&) {
@@ -231,7 +231,7 @@ class Rewriter {
       items.push_back(Value(item).fingerprint());
       return true;
     };
-    yaml::read(edited_pieces(text_, edits, begin, end), manifest_limits, use_root, use_item);
+    yaml::read(edited_pieces(text_, edits, begin, end), manifest_bounds, use_root, use_item);
     return roots == std::vector{intended_root} && items == intended_items;
   } catch (const InputError&) {
     return false;

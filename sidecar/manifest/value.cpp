@@ -60,9 +60,9 @@ Value Value::empty(Kind kind) {
   return value;
 }
 
-Value Value::parse(std::string_view text, const yaml::Limits& limits) {
+Value Value::parse(std::string_view text, const yaml::Bounds& bounds) {
   Value value;
-  yaml::read({.text = std::string(text)}, limits, [&](const yaml::Node& root) { value = Value(root); });
+  yaml::read({.text = std::string(text)}, bounds, [&](const yaml::Node& root) { value = Value(root); });
   forget_origin(value);
   return value;
 }
@@ -109,7 +109,7 @@ Value& Value::open(std::string_view name, Kind wanted, std::string_view before) 
   Value* found = find(name);
   if (!found || !*found) return set(name, empty(wanted), before);
   if (found->kind == wanted) return *found;
-  throw Refusal{found->line, fmt::format("{} is not a {}", name, wanted == Kind::map ? "map" : "list")};
+  throw Obstacle{found->line, fmt::format("{} is not a {}", name, wanted == Kind::map ? "map" : "list")};
 }
 
 void Value::erase(std::string_view name) {

@@ -13,10 +13,10 @@ using yaml::Kind;
 constexpr size_t largest_manifest = 64 << 20;
 // For lint and --remove, which must read what inject has made of the largest.
 constexpr size_t largest_injected = 8 * largest_manifest;
-constexpr yaml::Limits manifest_limits{.depth = 100, .nodes = 8'000'000, .expansion = 32'000'000};
+constexpr yaml::Bounds manifest_bounds{.depth = 100, .nodes = 8'000'000, .expansion = 32'000'000};
 
 // Why something that is valid YAML cannot be understood or changed safely. The run goes on without it.
-struct Refusal {
+struct Obstacle {
   uint32_t line;
   std::string reason;
 };
@@ -44,7 +44,7 @@ struct Value {
   static Value number(int64_t number);
   static Value empty(Kind kind);
   // One document of YAML or JSON. Throws InputError.
-  static Value parse(std::string_view text, const yaml::Limits& limits = manifest_limits);
+  static Value parse(std::string_view text, const yaml::Bounds& bounds = manifest_bounds);
 
   // A null value if there is no such key.
   const Value& operator[](std::string_view name) const;
@@ -57,7 +57,7 @@ struct Value {
 
   // A key that is new goes in front of `before`, or last.
   Value& set(std::string_view name, Value value, std::string_view before = {});
-  // The collection under a key, made if it is missing or null. Throws Refusal if it is something else.
+  // The collection under a key, made if it is missing or null. Throws Obstacle if it is something else.
   Value& open(std::string_view name, Kind wanted, std::string_view before = {});
   void erase(std::string_view name);
 

@@ -1,6 +1,6 @@
 #include "manifest/wiring.hpp"
 
-#include "manifest/record.hpp"
+#include "manifest/receipt.hpp"
 
 namespace stillalive::manifest {
 namespace {

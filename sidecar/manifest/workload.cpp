@@ -54,7 +54,7 @@ std::vector<const Value*> Workload::containers() const {
     for (const Value& container : spec()[list].items()) all.push_back(&container);
   }
   if (all.size() > most_containers) {
-    throw Refusal{spec().line, fmt::format("the pod has more than {} containers", most_containers)};
+    throw Obstacle{spec().line, fmt::format("the pod has more than {} containers", most_containers)};
   }
   return all;
 }

@@ -17,7 +17,7 @@ struct Workload {
   std::string title() const;  // "Deployment/web"
   bool runs_to_completion() const;
 
-  // Init containers first. Throws Refusal if there are too many.
+  // Init containers first. Throws Obstacle if there are too many.
   std::vector<const Value*> containers() const;
 };
 

@@ -50,7 +50,7 @@ std::string write_key(const Value& child, const Layout& layout) {
 
 void reject_tag(const Value& value) {
   if (value.origin && value.origin->tagged)
-    throw Refusal{value.line, "a value with a YAML tag would have to be copied"};
+    throw Obstacle{value.line, "a value with a YAML tag would have to be copied"};
 }
 
 std::string write_inline(const Value& value, const Layout& layout, const std::string* indent, bool in_flow) {

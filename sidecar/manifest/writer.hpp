@@ -17,7 +17,7 @@ struct Layout {
   void follow_lists(const yaml::Node& map);
 };
 
-// All of these throw Refusal for a value with a YAML tag, which they would lose.
+// All of these throw Obstacle for a value with a YAML tag, which they would lose.
 
 // On one line.
 std::string write_flow(const Value& value, const Layout& layout);

@@ -102,7 +102,7 @@ void AppRoutes::write(Logbook& log, Time now) const {
 std::optional<uint16_t> AppRoutes::late_port(Time now) const {
   const Limits& limits = settings_->limits;
   if (!limits.ladder())
-    return health_.log().waited(now) >= limits.patience() ? health_.oldest_port() : std::nullopt;
+    return health_.log().waited(now) >= limits.late_after() ? health_.oldest_port() : std::nullopt;
   if (liveness_waited(now) < limits.prompt_within()) return std::nullopt;
   const auto unaccepted = acceptance_.oldest();
   return unaccepted ? unaccepted->local_port : liveness_requests().oldest_port();

@@ -51,7 +51,7 @@ const Logbook& Observer::logbook(Time now) {
 }
 
 void Observer::on_health_answer(const Answer& answer) {
-  const bool in_time = answer.took < settings_->limits.patience();
+  const bool in_time = answer.took < settings_->limits.late_after();
   if (in_time && answer.kind == Answer::Kind::pass && settings_->app_url->scheme != Scheme::tcp) {
     lag_.note_overtaken(Clock::now() - answer.took);
   }
@@ -136,7 +136,7 @@ Observation Observer::observe(const Looks& looks, Time now) {
   news_.lag = lag_.window().worst(now, lag_memory);
   news_.multiplexed = settings_->app_url->scheme == Scheme::grpc;
   news_.database = database_.take_health();
-  log_.was_late = news_.health.waited >= limits.patience();
+  log_.was_late = news_.health.waited >= limits.late_after();
   log_.is_first_step = false;
   return std::exchange(news_, {});
 }

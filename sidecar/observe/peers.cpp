@@ -32,10 +32,9 @@ Time PeerWatch::poll(const HostPort& peers, Time now) {
 
 void PeerWatch::ask(const Network::Name& name, uint16_t port) {
   // A dual-stack Service lists each pod twice.
-  std::vector<std::string> hosts;
-  for (const Address& address : name.addresses) {
-    if (address.family() == name.addresses.front().family()) hosts.push_back(address.host());
-  }
+  const auto is_v6 = [](const std::string& ip) { return ip.find(':') != ip.npos; };
+  std::vector<std::string> hosts = name.ips;
+  std::erase_if(hosts, [&](const std::string& ip) { return is_v6(ip) != is_v6(name.ips.front()); });
   std::erase(hosts, own_host_);
   std::ranges::shuffle(hosts, random_);
   hosts.resize(std::min(hosts.size(), most_asked));

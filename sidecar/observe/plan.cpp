@@ -43,9 +43,9 @@ bool wants_closes(const Logbook& log, const Verdict& verdict, const Limits& limi
 }
 
 // The next moment at which a request's waiting changes something.
-Time turning_point(Time asked, Duration patience, Time now) {
-  if (now - asked >= patience) return Time::max();
-  return asked + (now - asked < patience / 2 ? patience / 2 : patience) + 100us;
+Time next_threshold(Time asked, Duration late_after, Time now) {
+  if (now - asked >= late_after) return Time::max();
+  return asked + (now - asked < late_after / 2 ? late_after / 2 : late_after) + 100us;
 }
 
 struct Cadence {
@@ -61,13 +61,13 @@ Ask plan_like_kubelet(const RequestLog& log, Cadence cadence, bool probe_is_wait
   // Such a request never reached the app, so it is no load.
   if (log.open.empty() && (log.last_kind == Answer::Kind::refused || log.last_kind == Answer::Kind::unasked))
     due = std::min(due, log.last_answered + limits.period());
-  if (probe_is_waiting) due = log.open.empty() ? now : std::min(due, log.open.back() + limits.patience());
+  if (probe_is_waiting) due = log.open.empty() ? now : std::min(due, log.open.back() + limits.late_after());
 
   const Time oldest = log.open.empty() ? now : log.open.front();
   Ask ask{.now = due <= now, .next = due <= now ? now + cadence.interval : due};
   if (ask.now || !log.open.empty()) {
-    ask.next = std::min({ask.next, turning_point(oldest, cadence.timeout, now),
-                         turning_point(oldest, limits.patience(), now)});
+    ask.next = std::min({ask.next, next_threshold(oldest, cadence.timeout, now),
+                         next_threshold(oldest, limits.late_after(), now)});
   }
   if (!ask.now || log.open.size() < most_open) return ask;
   // The oldest is the patient one. Of the others, only one whose author would have given it up gives way.
@@ -91,10 +91,10 @@ Ask plan_health(const Logbook& logbook, const Verdict& verdict, bool probe_is_wa
                 const Settings& settings, Time now) {
   const Limits& limits = settings.limits;
   const RequestLog& log = logbook.health;
-  const Duration patience = limits.patience();
+  const Duration late_after = limits.late_after();
   // Peers need to know within a second whether a pod has room.
   if ((limits.ladder() || limits.max_wait) && !limits.has_peers) {
-    const Cadence cadence = settings.liveness_url ? Cadence{settings.app_interval, patience}
+    const Cadence cadence = settings.liveness_url ? Cadence{settings.app_interval, late_after}
                                                   : liveness_cadence(log, verdict, settings);
     return plan_like_kubelet(log, cadence, probe_is_waiting && !limits.max_wait, limits, now);
   }
@@ -102,18 +102,18 @@ Ask plan_health(const Logbook& logbook, const Verdict& verdict, bool probe_is_wa
     // Ask sooner while there is a change to catch: a start, the end of a late spell, or a loop that has
     // stopped.
     const bool eager = verdict.grounds.late || verdict.state == State::starting ||
-                       verdict.state == State::unknown || logbook.canary_waited >= patience;
+                       verdict.state == State::unknown || logbook.canary_waited >= late_after;
     const Time due =
         log.last_answered + std::min(settings.liveness_url ? settings.app_interval : limits.liveness_period,
                                      eager ? limits.period() : 24h);
-    if (probe_is_waiting || due <= now) return {.now = true, .next = turning_point(now, patience, now)};
-    return {.next = eager ? due : std::min(due, now + patience - logbook.canary_waited)};
+    if (probe_is_waiting || due <= now) return {.now = true, .next = next_threshold(now, late_after, now)};
+    return {.next = eager ? due : std::min(due, now + late_after - logbook.canary_waited)};
   }
   // One that is not yet late is shared. A late one may be lost, so a few follow it.
   const Duration age = now - log.last_asked;
-  const Time next = turning_point(log.open.front(), patience, now);
-  if (log.open.size() < most_open) return {.now = age >= patience, .next = next};
-  const Duration lost_after = std::max(patience, std::min(limits.period() * 5, limits.hung_after / 3));
+  const Time next = next_threshold(log.open.front(), late_after, now);
+  if (log.open.size() < most_open) return {.now = age >= late_after, .next = next};
+  const Duration lost_after = std::max(late_after, std::min(limits.period() * 5, limits.hung_after / 3));
   return {age >= lost_after && !log.youngest_is_queued, most_open - 1, next};
 }
 
@@ -150,7 +150,7 @@ Looks plan_looks(const Logbook& log, const Verdict& verdict, const Settings& set
   const Limits& limits = settings.limits;
   Looks looks{.keeps_sampling = verdict.needs_sockets(log.health.waited(now), log.liveness_waited, limits)};
   const bool turned_late =
-      log.health.waited(now) >= limits.patience() && !log.was_late && verdict.state == State::healthy;
+      log.health.waited(now) >= limits.late_after() && !log.was_late && verdict.state == State::healthy;
   // No probe is answered until the first step is over, so that step takes no dump.
   const bool is_due =
       looks.keeps_sampling && !log.is_first_step && (turned_late || sample_due(log, limits) <= now);

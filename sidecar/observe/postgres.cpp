@@ -6,7 +6,6 @@
 
 #include "base/libpq.hpp"
 #include "base/text.hpp"
-#include "io/address.hpp"
 
 namespace stillalive {
 namespace {
@@ -16,8 +15,8 @@ constexpr size_t most_links = 4;
 // What libpq's error holds, and what is said in its place when it cannot be quoted.
 struct KnownError {
   enum class Means {
-    refusal,  // the server is up
-    set_up,   // the sidecar lacks a file or setting, unless the check has passed before
+    denial,  // the server is up
+    set_up,  // the sidecar lacks a file or setting, unless the check has passed before
     outage,
   };
   std::string_view sign, phrase;
@@ -27,16 +26,16 @@ struct KnownError {
 constexpr auto known_errors = [] {
   using enum KnownError::Means;
   return std::to_array<KnownError>({
-      {" 28P01:", "password authentication failed", refusal},
-      {" 28000:", "the login is not allowed", refusal},
-      {" 3D000:", "no such database", refusal},
-      {" 42501:", "permission denied", refusal},
-      {" 53300:", "no connection slots are left", refusal},
-      {"no password supplied", "no password supplied", refusal},
+      {" 28P01:", "password authentication failed", denial},
+      {" 28000:", "the login is not allowed", denial},
+      {" 3D000:", "no such database", denial},
+      {" 42501:", "permission denied", denial},
+      {" 53300:", "no connection slots are left", denial},
+      {"no password supplied", "no password supplied", denial},
       // PgBouncer's words, which come with no code of their own.
-      {"authentication failed", "authentication failed", refusal},
-      {"no such ", "no such user or database", refusal},
-      {"no more connections", "no connection slots are left", refusal},
+      {"authentication failed", "authentication failed", denial},
+      {"no such ", "no such user or database", denial},
+      {"no more connections", "no connection slots are left", denial},
       {"certificate", "a TLS certificate is missing or not trusted", set_up},
       {"does not support SSL", "the server does not offer TLS", set_up},
       {"channel binding", "the server does not offer channel binding", set_up},
@@ -74,7 +73,7 @@ class PostgresSession::Link {
   // The socket can change from one call to the next, so it is asked for each time.
   pollfd awaited() {
     const int socket = pq_.PQsocket(connection_);
-    const OwnSockets::Ports ports{Address::local_to(socket).port(), 0};
+    const OwnSockets::Ports ports{local_port_of(socket), 0};
     if (!claim_ || claim_->ports() != ports) claim_.emplace(own_sockets_, ports);
     return {.fd = socket, .events = static_cast<short>(awaits_)};
   }
@@ -147,8 +146,8 @@ DatabaseReport PostgresSession::judge(const Link& link) const {
   const KnownError& known = *std::ranges::find_if(
       known_errors, [&](const auto& row) { return error.find(row.sign) != error.npos; });
   const bool is_up =
-      known.means == KnownError::Means::refusal || (known.means == KnownError::Means::set_up && !has_passed_);
-  return {is_up ? DatabaseHealth::refusing : DatabaseHealth::down,
+      known.means == KnownError::Means::denial || (known.means == KnownError::Means::set_up && !has_passed_);
+  return {is_up ? DatabaseHealth::denying : DatabaseHealth::down,
           url_.is_quotable ? printable(trim(take_until(error, '\n')), 300) : std::string(known.phrase)};
 }
 
@@ -176,7 +175,7 @@ DatabaseReport PostgresSession::check(Duration allowed) {
       }
       if (over->get() == reused) {
         reused = nullptr;
-      } else if (failure.health != DatabaseHealth::refusing) {
+      } else if (failure.health != DatabaseHealth::denying) {
         failure = std::move(report);
       }
       links.erase(over);
@@ -196,7 +195,7 @@ DatabaseReport PostgresSession::check(Duration allowed) {
               allowed);
     }
   }
-  if (failure.health == DatabaseHealth::refusing) return failure;
+  if (failure.health == DatabaseHealth::denying) return failure;
   return {DatabaseHealth::down, fmt::format("no answer within {}", describe(allowed))};
 }
 

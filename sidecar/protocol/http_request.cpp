@@ -25,13 +25,13 @@ int RequestParser::end_head() {
   request_.keep_alive =
       llhttp_should_keep_alive(&parser_) != 0 && parser_.http_minor == 1 && parser_.upgrade == 0;
   if (parser_.method != HTTP_GET && parser_.method != HTTP_HEAD) {
-    request_.refusal = 405;
+    request_.error_status = 405;
   } else if (parser_.http_major != 1) {
-    request_.refusal = 400;
+    request_.error_status = 400;
   } else if (parser_.content_length > 0 || (parser_.flags & F_TRANSFER_ENCODING) != 0) {
-    request_.refusal = 413;
+    request_.error_status = 413;
   }
-  return request_.refusal == 0 ? 0 : -1;
+  return request_.error_status == 0 ? 0 : -1;
 }
 
 std::optional<RequestParser::Request> RequestParser::feed(std::string_view& bytes) {
@@ -51,7 +51,7 @@ std::optional<RequestParser::Request> RequestParser::feed(std::string_view& byte
   }
   bytes = {};
   if (result == HPE_OK && size_ < largest_head) return std::nullopt;
-  if (request_.refusal == 0) request_.refusal = result == HPE_OK ? 431 : 400;
+  if (request_.error_status == 0) request_.error_status = result == HPE_OK ? 431 : 400;
   request_.keep_alive = false;
   complete_ = true;
   return std::move(request_);

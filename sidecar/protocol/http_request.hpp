@@ -17,7 +17,7 @@ class RequestParser {
     std::string target;
     bool head_only = false;
     bool keep_alive = false;
-    int refusal = 0;  // the status to refuse it with, after which the connection closes
+    int error_status = 0;  // the status to refuse it with, after which the connection closes
   };
 
   RequestParser();

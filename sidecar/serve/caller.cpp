@@ -17,12 +17,12 @@ constexpr size_t longest_light_answer = 512;
 Caller::Caller(Descriptor socket, Time now) : socket_(std::move(socket)), deadline_(now + time_to_send) {}
 
 Caller::Needs Caller::answer(Routes& routes, PreStop& prestop, const Report& report, Time now) {
-  const Target target = request_->refusal == 0 ? read_target(request_->target) : Target();
+  const Target target = request_->error_status == 0 ? read_target(request_->target) : Target();
   bool timed_out = false;
   if (target.route == Route::readyz && now >= report.ready_until && !report.is_stale(now)) {
     if (!probe_arrived_) {
       probe_arrived_ = now;
-      deadline_ = now + (report.limits.patience() + report.limits.budget) / 2;
+      deadline_ = now + (report.limits.late_after() + report.limits.budget) / 2;
     }
     timed_out = report.settled_at < *probe_arrived_;
     if (timed_out && now < deadline_) return Needs::readiness;
@@ -35,14 +35,14 @@ Caller::Needs Caller::answer(Routes& routes, PreStop& prestop, const Report& rep
     }
     if (prestop.is_taking && now < deadline_) return Needs::stacks;
   }
-  const Response response = request_->refusal != 0 ? refusal(request_->refusal)
+  const Response response = request_->error_status != 0 ? error_response(request_->error_status)
                             : !hook_answer_.empty()
                                 ? Response{.body = std::string(std::exchange(hook_answer_, {}))}
                                 : routes.respond(target, report, now, timed_out);
   const std::string_view bytes = routes.write(response, request_->head_only, request_->keep_alive);
   closing_ = !request_->keep_alive;
-  is_light_ = !std::exchange(has_answered_, true) && closing_ && request_->refusal == 0 && unread_.empty() &&
-              bytes.size() <= longest_light_answer;
+  is_light_ = !std::exchange(has_answered_, true) && closing_ && request_->error_status == 0 &&
+              unread_.empty() && bytes.size() <= longest_light_answer;
   request_.reset();
   probe_arrived_.reset();
   deadline_ = now + time_to_send;

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/format.hpp"
 #include "base/text.hpp"
-#include "io/address.hpp"
+#include "io/asio.hpp"
 #include "serve/departures.hpp"
 
 namespace stillalive {
@@ -14,21 +14,21 @@ namespace {
 constexpr int longest_queue = 512;
 
 Descriptor listen_on(const std::string& host, uint16_t port) {
-  const Address address = Address::parse(host).value().with_port(port);
-  Descriptor listener(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  const Endpoint address(asio::ip::make_address(host), port);
+  Descriptor listener(::socket(address.protocol().family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!listener) return listener;
   const auto set = [&](int level, int option, int value) {
     ::setsockopt(listener.get(), level, option, &value, sizeof(value));
   };
   set(SOL_SOCKET, SO_REUSEADDR, 1);
-  if (address.family() == AF_INET6) set(IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  if (address.address().is_v6()) set(IPPROTO_IPV6, IPV6_V6ONLY, 0);
   set(IPPROTO_TCP, TCP_NODELAY, 1);
   set(IPPROTO_TCP, TCP_DEFER_ACCEPT, 1);  // one wake-up a probe: the request is there when we accept
   // Callers inherit these. Left alone, the kernel lets each hold megabytes, which count as the sidecar's.
   set(SOL_SOCKET, SO_RCVBUF, 4096);
   set(SOL_SOCKET, SO_SNDBUF, 8192);
   set(IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(time_to_take / 1ms));
-  if (::bind(listener.get(), address.data(), address.size()) != 0 ||
+  if (::bind(listener.get(), address.data(), static_cast<socklen_t>(address.size())) != 0 ||
       ::listen(listener.get(), longest_queue) != 0)
     return Descriptor();
   return listener;

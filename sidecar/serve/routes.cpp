@@ -74,10 +74,10 @@ Response Routes::respond(const Target& target, const Report& report, Time now, b
     case Route::prestop:  // Caller answers it, since that takes the caller's address
     case Route::unknown: break;
   }
-  return refusal(404);
+  return error_response(404);
 }
 
-Response refusal(int status) { return {status, fmt::format("{}\n", status_line(status))}; }
+Response error_response(int status) { return {status, fmt::format("{}\n", status_line(status))}; }
 
 std::string_view Routes::write(const Response& response, bool head_only, bool keep_alive) {
   const std::string length = std::to_string(response.body.size());

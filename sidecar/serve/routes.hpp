@@ -43,6 +43,6 @@ class Routes {
   std::string written_;
 };
 
-Response refusal(int status);
+Response error_response(int status);
 
 }  // namespace stillalive

@@ -130,7 +130,7 @@ void Judge::follow_routes(const Evidence& evidence, const Limits& limits) {
     run.last_took = answer->kind == Kind::refused ? 0s : answer->took;
     run.has_passed |= answer->kind == Kind::pass;
     run.started |= answer->is_from_app();
-    if (answer->is_from_app()) run.progressed_while_late = answer->took >= limits.patience();
+    if (answer->is_from_app()) run.progressed_while_late = answer->took >= limits.late_after();
     verdict_.grounds.last_answer = describe(*answer);
   }
 
@@ -177,9 +177,9 @@ void Judge::gather_grounds(const Evidence& evidence, const Limits& limits) {
   // The clock matters to a new worker, whose own request is still young.
   const Duration was_waiting = std::max(run.last_took, limits.ladder() ? 0s : run.clock(Reason::stuck));
   const Duration longest = std::max(was_waiting, evidence.health.waited.value_or(0s));
-  grounds.late = longest >= limits.patience() ? std::optional(longest) : std::nullopt;
+  grounds.late = longest >= limits.late_after() ? std::optional(longest) : std::nullopt;
 
-  const bool unwell = was_waiting >= limits.patience() ||
+  const bool unwell = was_waiting >= limits.late_after() ||
                       (limits.ladder() ? memory_.armed && run.route.fails : !run.started || run.route.fails);
   verdict_.troubled = unwell || verdict_.living_state == State::busy;
   if (evidence.clients) {

@@ -47,7 +47,7 @@ struct Limits {
 
   // An answer is late a little inside the budget, which leaves time to say so. On the ladder the budget is
   // the author's timeout, and the app gets all of it.
-  Duration patience() const { return ladder() ? budget : budget - std::min<Duration>(budget / 10, 40ms); }
+  Duration late_after() const { return ladder() ? budget : budget - std::min<Duration>(budget / 10, 40ms); }
 
   bool operator==(const Limits&) const = default;
 };

@@ -61,7 +61,7 @@ struct Verdict {
   // From halfway, so that there are two samples to compare by the time a request is late.
   bool has_trouble(std::optional<Duration> health_waited, std::optional<Duration> liveness_waited,
                    const Limits& limits) const {
-    return troubled || health_waited >= limits.patience() / 2 ||
+    return troubled || health_waited >= limits.late_after() / 2 ||
            (limits.ladder() &&
             liveness_waited >= std::min(limits.prompt_within() / 2, limits.hung_after / 4));
   }

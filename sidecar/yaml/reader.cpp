@@ -33,8 +33,8 @@ struct Anchor {
 
 class Reader {
  public:
-  Reader(const Source& source, Pieces pieces, const Limits& limits, const UseItem& use_item)
-      : source_(source), unscanned_(pieces), events_(source, pieces), limits_(limits), use_item_(use_item) {}
+  Reader(const Source& source, Pieces pieces, const Bounds& bounds, const UseItem& use_item)
+      : source_(source), unscanned_(pieces), events_(source, pieces), bounds_(bounds), use_item_(use_item) {}
 
   void read(const UseRoot& use) {
     events_.advance();
@@ -64,8 +64,8 @@ class Reader {
     node.begin = events_.offset(event.start_mark);
     node.end = events_.offset(event.end_mark);
     check_depth(node, depth);
-    if (++count_ > limits_.nodes) {
-      fail(source_, node, fmt::format("more than {} values in one document; split it", limits_.nodes));
+    if (++count_ > bounds_.nodes) {
+      fail(source_, node, fmt::format("more than {} values in one document; split it", bounds_.nodes));
     }
     if (event.type == YAML_ALIAS_EVENT) return read_alias(node, depth);
 
@@ -160,11 +160,11 @@ class Reader {
     check_depth(node, depth + height - 1);
     expansion_ += weight;
     count_ += count - 1;
-    if (count_ > limits_.nodes) {
-      fail(source_, node, fmt::format("aliases expand to more than {} values; use fewer", limits_.nodes));
+    if (count_ > bounds_.nodes) {
+      fail(source_, node, fmt::format("aliases expand to more than {} values; use fewer", bounds_.nodes));
     }
-    if (expansion_ > limits_.expansion) {
-      fail(source_, node, fmt::format("aliases expand to more than {} bytes; use fewer", limits_.expansion));
+    if (expansion_ > bounds_.expansion) {
+      fail(source_, node, fmt::format("aliases expand to more than {} bytes; use fewer", bounds_.expansion));
     }
     node.alias_of = target;
     node.kind = target->kind;
@@ -227,15 +227,15 @@ class Reader {
   }
 
   void check_depth(const Node& node, size_t depth) const {
-    if (depth > limits_.depth) {
-      fail(source_, node, fmt::format("nested too deeply; keep within {} levels", limits_.depth));
+    if (depth > bounds_.depth) {
+      fail(source_, node, fmt::format("nested too deeply; keep within {} levels", bounds_.depth));
     }
   }
 
   const Source& source_;
   Pieces unscanned_;  // the whole text, until aliases_left_ is first needed
   Events events_;
-  const Limits& limits_;
+  const Bounds& bounds_;
   const UseItem& use_item_;
   Arena nodes_ = std::make_shared<std::deque<Node>>();  // of the present item or document
   std::set<Arena> lasting_;  // of items that are kept, or that an alias reaches into
@@ -249,13 +249,13 @@ class Reader {
 
 }  // namespace
 
-void read(const Source& source, const Limits& limits, const UseRoot& use, const UseItem& use_item) {
+void read(const Source& source, const Bounds& bounds, const UseRoot& use, const UseItem& use_item) {
   const std::string_view whole = source.text;
-  Reader(source, {&whole, 1}, limits, use_item).read(use);
+  Reader(source, {&whole, 1}, bounds, use_item).read(use);
 }
 
-void read(Pieces pieces, const Limits& limits, const UseRoot& use, const UseItem& use_item) {
-  Reader(Source{}, pieces, limits, use_item).read(use);
+void read(Pieces pieces, const Bounds& bounds, const UseRoot& use, const UseItem& use_item) {
+  Reader(Source{}, pieces, bounds, use_item).read(use);
 }
 
 std::string place(const Source& source, const Node& node) {

@@ -7,7 +7,7 @@
 
 namespace stillalive::yaml {
 
-struct Limits {
+struct Bounds {
   size_t depth;      // of nesting, aliases followed
   size_t nodes;      // in one document, aliases followed
   size_t expansion;  // bytes that all the aliases of a file stand for, counting one more for each node
@@ -15,16 +15,16 @@ struct Limits {
 
 // Called with each item of the sequence under a root's `items`, as soon as that item is read; `list` holds
 // those before it. If it returns true, the reader frees the item, which then does not count against
-// Limits::nodes. In `list`, one `folded` node takes the place of consecutive items that were freed.
+// Bounds::nodes. In `list`, one `folded` node takes the place of consecutive items that were freed.
 using UseItem = std::function<bool(const Node& list, const Node& item)>;
 using UseRoot = std::function<void(const Node& root)>;
 
 // Reads YAML or JSON, and calls `use` with the root of each document; its nodes last until `use` returns.
 // Throws InputError "file:line:column: cause; what to write", which never quotes the file: it may be secret.
-void read(const Source& source, const Limits& limits, const UseRoot& use, const UseItem& use_item = {});
+void read(const Source& source, const Bounds& bounds, const UseRoot& use, const UseItem& use_item = {});
 
 // The same, but neither nodes nor errors have a place.
-void read(Pieces pieces, const Limits& limits, const UseRoot& use, const UseItem& use_item);
+void read(Pieces pieces, const Bounds& bounds, const UseRoot& use, const UseItem& use_item);
 
 // "file:line:column"
 std::string place(const Source& source, const Node& node);

@@ -12,7 +12,7 @@ import yaml
 from tests.cluster.kube import IMAGE
 from tests.harness.sidecar import run_command
 
-LABEL, RECORD = "stillalive/inject", "stillalive/injected"
+LABEL, RECEIPT = "stillalive/inject", "stillalive/injected"
 GROUP = "admissionregistration.k8s.io"
 
 
@@ -120,8 +120,8 @@ def injected(pods, *options):
 def _comparable(stored):
     """Without the order of the sidecar's flags, or the layout of the record."""
     annotations = stored["metadata"].get("annotations", {})
-    if RECORD in annotations:
-        annotations[RECORD] = json.loads(annotations[RECORD])
+    if RECEIPT in annotations:
+        annotations[RECEIPT] = json.loads(annotations[RECEIPT])
     for each in stored["spec"].get("initContainers", []):
         if each["image"] == IMAGE:
             each["args"][1:] = sorted(each["args"][1:], key=lambda flag: flag.partition("=")[0])
@@ -148,7 +148,7 @@ def compare(namespace, pods, mode, *options):
             continue
         changed["policy"].add(name)
         # inject records the probes as they were written, and the policy sees them with their defaults.
-        record = _comparable(expected)["metadata"].get("annotations", {}).get(RECORD, {})
+        record = _comparable(expected)["metadata"].get("annotations", {}).get(RECEIPT, {})
         record.pop("empty", None)
         for app in before["spec"]["containers"]:
             entry = record.get("containers", {}).get(app["name"], {})

@@ -60,10 +60,10 @@ bool request(std::string_view input) {
         require(piece.size() < before, "every call takes bytes");
         if (!next) continue;
         require(next->target.size() <= RequestParser::largest_head, "a target is bounded");
-        found.emplace_back(next->refusal, next->refusal == 0 ? next->target : "", next->head_only,
+        found.emplace_back(next->error_status, next->error_status == 0 ? next->target : "", next->head_only,
                            next->keep_alive);
         if (!next->keep_alive) return found;
-        require(next->refusal == 0, "a refusal ends the connection");
+        require(next->error_status == 0, "an error ends the connection");
       }
     }
     return found;
@@ -189,7 +189,7 @@ yaml::Source injected(yaml::Source source, const manifest::InjectOptions& option
     source.text =
         manifest::edited(source.text, manifest::rewrite(source, options).edits, 0, source.text.size());
   } catch (const manifest::ReadBackError& error) {
-    throw InputError(error.what());  // a refusal too, as rare syntax may defeat an edit
+    throw InputError(error.what());  // an obstacle too, as rare syntax may defeat an edit
   }
   return source;
 }

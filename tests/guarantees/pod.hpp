@@ -116,7 +116,7 @@ class Pod {
   // The kubelet makes one at a time, and /readyz waits for the app's answer for up to the budget.
   void probe_readiness() {
     const bool has_fresh_answer = now_ < fresh_until_;
-    if (!has_fresh_answer) probe_until_ = now_ + limits().patience();
+    if (!has_fresh_answer) probe_until_ = now_ + limits().late_after();
     const Duration took = std::min(health.route.fate(now_).answered - now_, limits().budget);
     next_readyz_ = now_ + std::max(injected_.readyz->period, has_fresh_answer ? 0s : took);
   }
@@ -138,7 +138,7 @@ class Pod {
     if (looks.listeners) log_.listeners_seen = now_;
     if (looks.sockets) log_.sampled = now_, log_.sampling_since = log_.sampling_since.value_or(now_);
     if (!looks.keeps_sampling) log_.sampled = log_.sampling_since = std::nullopt;
-    log_.was_late = seen.health.waited >= limits().patience();
+    log_.was_late = seen.health.waited >= limits().late_after();
     log_.is_first_step = false;
     return seen;
   }
@@ -147,7 +147,7 @@ class Pod {
     const Observation seen = observe();
     const Verdict& verdict = rule_.step(seen, limits(), now_);
     const bool ready = readiness_.decide(verdict, seen.database, std::nullopt, limits(), now_).ready;
-    if (const auto& answer = seen.health.answer; answer && answer->took < limits().patience()) {
+    if (const auto& answer = seen.health.answer; answer && answer->took < limits().late_after()) {
       probe_until_ = {};
       fresh_until_ = now_ + injected_.settings.max_age;
       if (answer->kind == Answer::Kind::pass && !ready) ++prompt_passes_called_unready;

@@ -4,7 +4,7 @@
 #include "base/version.hpp"
 #include "manifest/gke.hpp"
 #include "manifest/overrides.hpp"
-#include "manifest/record.hpp"
+#include "manifest/receipt.hpp"
 #include "manifest/sidecar.hpp"
 #include "settings/table.hpp"
 #include "support.hpp"

@@ -32,7 +32,7 @@ inline std::string json(const Value& value) { return write_flow(value, {.json = 
 // A list of what the documents mean.
 inline Value documents(const std::string& text) {
   std::string list = "[";
-  yaml::read(yaml::decode("f", text), manifest_limits,
+  yaml::read(yaml::decode("f", text), manifest_bounds,
              [&](const yaml::Node& root) { list += json(Value(root)) + ",\n"; });
   return Value::parse(list + "]");
 }

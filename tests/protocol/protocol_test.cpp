@@ -58,7 +58,7 @@ TEST_CASE("a caller's bad request is refused") {
   std::string_view bytes = text;
   const auto request = parser.feed(bytes);
   REQUIRE(request.has_value());
-  CHECK(request->refusal == refusal);
+  CHECK(request->error_status == refusal);
   CHECK_FALSE(request->keep_alive);
 }
 

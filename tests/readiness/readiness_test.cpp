@@ -27,7 +27,7 @@ TEST_CASE_METHOD(Replica,
                  "the unready policy drains a healthy app in an outage, but not for a refused login") {
   limits.on_database_outage = OutagePolicy::unready;
   CHECK_FALSE(ready(State::healthy, DatabaseHealth::down));
-  CHECK(ready(State::healthy, DatabaseHealth::refusing));
+  CHECK(ready(State::healthy, DatabaseHealth::denying));
 }
 
 TEST_CASE_METHOD(Replica, "on the ladder, dead alone drains nobody") {

@@ -162,7 +162,7 @@ TEST_CASE_METHOD(Scene, "a dependency is no excuse") {
   }
   SECTION("for an idle pool") { socket.since_sent = 6s; }
   SECTION("by a check that has never passed") { socket = {}, seen.database = DatabaseHealth::down; }
-  SECTION("by a check whose login is refused") { socket = {}, seen.database = DatabaseHealth::refusing; }
+  SECTION("by a check whose login is refused") { socket = {}, seen.database = DatabaseHealth::denying; }
   open() = {socket};
   hang();
   dies_after(30s, Reason::hung);
@@ -353,7 +353,7 @@ void add_noise(Scene& scene, std::mt19937& random) {
   scene.seen.canary_answered = random() % 4 == 0;
   scene.seen.process_running = random() % 8 == 0;
   scene.seen.database =
-      std::array{DatabaseHealth::unchecked, DatabaseHealth::up, DatabaseHealth::refusing}.at(random() % 3);
+      std::array{DatabaseHealth::unchecked, DatabaseHealth::up, DatabaseHealth::denying}.at(random() % 3);
   scene.open()[0].written += random() % 100;  // a heartbeat
   Socket other =
       waiting_client(100 + scene.open().size(), random() % 2 == 0 ? Phase::open : Phase::half_closed);

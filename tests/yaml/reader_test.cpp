@@ -11,7 +11,7 @@ using Catch::StartsWith;
 
 namespace {
 
-constexpr yaml::Limits limits{.depth = 8, .nodes = 200, .expansion = 1000};
+constexpr yaml::Bounds bounds{.depth = 8, .nodes = 200, .expansion = 1000};
 
 std::string show(const yaml::Node& node) {
   if (node.kind == yaml::Kind::null) return "~";
@@ -24,7 +24,7 @@ std::string show(const yaml::Node& node) {
 
 std::string meaning(const std::string& bytes) {
   std::string text;
-  yaml::read(yaml::decode("f", bytes), limits, [&](const yaml::Node& root) { text += show(root); });
+  yaml::read(yaml::decode("f", bytes), bounds, [&](const yaml::Node& root) { text += show(root); });
   return text;
 }
 
@@ -40,7 +40,7 @@ std::string error_of(const std::string& bytes) {
 std::string span_of(const std::string& bytes) {
   const auto source = yaml::decode("f", bytes);
   std::string text;
-  yaml::read(source, limits, [&](const yaml::Node& root) {
+  yaml::read(source, bounds, [&](const yaml::Node& root) {
     text = source.text.substr(root["k"].begin, root["k"].end - root["k"].begin);
   });
   return text;

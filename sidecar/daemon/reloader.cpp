@@ -1,11 +1,11 @@
-#include "process/reloader.hpp"
+#include "daemon/reloader.hpp"
 
 #include <sys/stat.h>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/format.hpp"
-#include "process/worker.hpp"
+#include "daemon/worker.hpp"
 
 namespace stillalive {
 namespace {

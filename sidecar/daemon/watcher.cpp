@@ -1,4 +1,4 @@
-#include "process/watcher.hpp"
+#include "daemon/watcher.hpp"
 
 #include "base/format.hpp"
 #include "verdict/explain.hpp"
@@ -45,7 +45,7 @@ void Watcher::configure(const std::shared_ptr<const Settings>& settings) {
 void Watcher::on_probe() {
   const Time now = Clock::now();
   if (now < ready_until_) return hooks_.on_settled();  // the answer came while the probe was on its way here
-  probe_until_ = now + settings_->limits.patience();
+  probe_until_ = now + settings_->limits.late_after();
   if (settings_->limits.ladder() || settings_->limits.max_wait || !observer_.logbook(now).health.waited(now))
     step();
 }
@@ -63,7 +63,7 @@ void Watcher::step() {
   seen.failed_probes = board_.failed_liveness_probes;
   if (hooks_.on_observation) hooks_.on_observation(seen, now);
   if (limits.max_wait ? now < probe_until_
-                      : seen.health.answer && seen.health.answer->took < limits.patience()) {
+                      : seen.health.answer && seen.health.answer->took < limits.late_after()) {
     unsettled_answer_ = now;
     probe_until_ = {};
   }

@@ -1,4 +1,4 @@
-#include "process/keeper.hpp"
+#include "daemon/keeper.hpp"
 
 #include <link.h>
 #include <poll.h>

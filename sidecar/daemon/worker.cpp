@@ -1,4 +1,4 @@
-#include "process/worker.hpp"
+#include "daemon/worker.hpp"
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,10 +12,10 @@
 
 #include "base/format.hpp"
 #include "base/version.hpp"
+#include "daemon/reloader.hpp"
+#include "daemon/scheduling.hpp"
+#include "daemon/watcher.hpp"
 #include "observe/stacks.hpp"
-#include "process/reloader.hpp"
-#include "process/scheduling.hpp"
-#include "process/watcher.hpp"
 #include "report/recording.hpp"
 #include "serve/server.hpp"
 
@@ -71,7 +71,7 @@ class Worker {
     std::thread([this, &handover] {
       handover.serving_thread = ::gettid();
       pthread_setname_np(pthread_self(), "serving");
-      ask_for_short_turns();
+      ask_for_short_slices();
       server_.run();
     }).detach();
     pthread_setname_np(pthread_self(), "watching");

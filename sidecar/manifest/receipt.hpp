@@ -25,21 +25,21 @@ namespace stillalive::manifest {
 //   empty: {metadata: …, annotations: …, initContainers: …}   what the author wrote empty, and inject filled
 //   imagePullSecrets: [{name: …}]                             those that inject added
 //   shareProcessNamespace: {was: …}                           if inject turned it on
-constexpr std::string_view record_annotation = "stillalive/injected";
+constexpr std::string_view receipt_annotation = "stillalive/injected";
 constexpr std::string_view readyz_timeout_key = "readyzTimeout";
 // Marks an entry for a sidecar that the kustomize component added, not inject.
 constexpr std::string_view component_key = "component";
 
-// A new record if the pod has none. Throws InputError if it is damaged, or from a later format.
-Value read_record(const yaml::Source& source, const Workload& workload);
+// A new receipt if the pod has none. Throws InputError if it is damaged, or from a later format.
+Value read_receipt(const yaml::Source& source, const Workload& workload);
 
-// Stores the record. If it names no container, removes it instead, and undoes the changes to the pod as a
+// Stores the receipt. If it names no container, removes it instead, and undoes the changes to the pod as a
 // whole.
-void write_record(Workload& workload, const Value& record);
+void write_receipt(Workload& workload, const Value& receipt);
 
 // Returns how many the pod has now, or 0 if it had this one already.
-size_t add_pull_secret(Workload& workload, Value& record, const std::string& name);
+size_t add_pull_secret(Workload& workload, Value& receipt, const std::string& name);
 
-void share_process_namespace(Workload& workload, Value& record);
+void share_process_namespace(Workload& workload, Value& receipt);
 
 }  // namespace stillalive::manifest

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "daemon/handover.hpp"
 #include "observe/observer.hpp"
 #include "observe/threads.hpp"
-#include "process/handover.hpp"
 #include "report/journal.hpp"
 #include "report/restarts.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "process/handover.hpp"
-#include "process/recorder.hpp"
+#include "daemon/handover.hpp"
+#include "daemon/recorder.hpp"
 
 namespace stillalive {
 

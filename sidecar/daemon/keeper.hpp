@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "process/handover.hpp"
+#include "daemon/handover.hpp"
 
 namespace stillalive {
 

@@ -1,4 +1,4 @@
-#include "process/recorder.hpp"
+#include "daemon/recorder.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>

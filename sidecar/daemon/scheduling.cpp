@@ -1,4 +1,4 @@
-#include "process/scheduling.hpp"
+#include "daemon/scheduling.hpp"
 
 #include <sched.h>
 #include <sys/syscall.h>
@@ -8,7 +8,7 @@
 
 namespace stillalive {
 
-void ask_for_short_turns() {
+void ask_for_short_slices() {
   // sched_attr, whose header clashes with glibc's.
   struct {
     uint32_t size, policy;

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "process/handover.hpp"
+#include "daemon/handover.hpp"
 #include "report/report.hpp"
 
 namespace stillalive {
