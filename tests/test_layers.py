@@ -50,5 +50,5 @@ def test_the_verdict_and_readiness_know_nothing_of_sockets():
 
 def test_every_cause_that_a_source_raises_has_a_row_and_every_row_a_source():
     rows = re.findall(r'^    \{"(\w+)",', (SIDECAR / "verdict/causes.cpp").read_text(), re.MULTILINE)
-    raised = re.findall(r'\.cause = "(\w+)"', source_of("evidence"))
+    raised = re.findall(r'(?:\.cause = |worst_wait\()"(\w+)"', source_of("evidence"))
     assert rows and sorted(rows) == sorted(set(raised))

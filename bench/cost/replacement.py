@@ -41,7 +41,7 @@ def replacement(rig: Rig) -> Iterator[Outcome]:
         }
     rows = [[name, number(median(each)), number(max(each))] for name, each in times.items()]
     report.table(["The worker is", "Median /livez, ms", "Slowest"], rows)
-    worst = max(map(max, times.values()))
+    worst = max(max(each) for each in times.values())
     yield Outcome(
         "Slowest `/livez` while a worker is replaced", "under 1 s", f"{number(worst)} ms", worst < 1000
     )
