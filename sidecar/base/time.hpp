@@ -8,7 +8,12 @@ namespace stillalive {
 
 using namespace std::chrono_literals;
 
-using Clock = std::chrono::steady_clock;
+// The steady clock starts at the node's boot. This one starts a year before, so that a Time that was never
+// set means "long ago" on a new node too.
+struct Clock : std::chrono::steady_clock {
+  static constexpr time_point boot{std::chrono::years(1)};
+  static time_point now() { return boot + steady_clock::now().time_since_epoch(); }
+};
 using Time = Clock::time_point;
 using Duration = Clock::duration;
 using WallTime = std::chrono::system_clock::time_point;

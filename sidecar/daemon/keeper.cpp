@@ -76,7 +76,8 @@ class Keeper {
 
  private:
   void start(const std::function<void(Handover&)>& work) {
-    std::this_thread::sleep_until(started_ + 50ms);  // a worker that dies at once must not take a whole core
+    // A worker that dies at once must not take a whole core.
+    std::this_thread::sleep_for(started_ + 50ms - Clock::now());
     started_ = Clock::now();
     unserved_.reset();
     unwatched_ = 0s;

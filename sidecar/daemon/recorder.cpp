@@ -52,7 +52,7 @@ bool Recorder::can_go_on() {
   size_ = static_cast<size_t>(file.st_size);
   // Times in the file count from the node's boot, so a file from before a reboot cannot be continued.
   const bool is_of_this_boot =
-      std::chrono::seconds(std::time(nullptr) - file.st_mtime) < Clock::now().time_since_epoch();
+      std::chrono::seconds(std::time(nullptr) - file.st_mtime) < Clock::now() - Clock::boot;
   char last = 0;
   return is_of_this_boot && size_ <= largest_part && read_start(path_, head_.size()) == head_ &&
          ::pread(file_.get(), &last, 1, file.st_size - 1) == 1 && last == '\n';

@@ -155,6 +155,14 @@ def test_with_the_standard_streams_closed_no_socket_takes_their_place(app, watch
     assert finds_a_hang(app, sidecar)
 
 
+@pytest.mark.skipif(not os.path.exists("/proc/self/ns/time"), reason="needs time namespaces")
+def test_on_a_node_that_has_just_booted_the_first_request_does_not_wait_for_its_interval(app, start_sidecar):
+    just_booted = ["unshare", "--time", f"--monotonic=-{int(time.monotonic())}"]
+    settings = {"app.interval": "10m", "liveness.give_up_after": "1h"}
+    start_sidecar(app, settings, prefix=just_booted)
+    wait_until(app.requests, "the first health request")
+
+
 @pytest.mark.sanitized
 def test_900_callers_that_stall_in_mid_request_starve_no_probe_and_are_dropped(enter, watch):
     sidecar = watch()
