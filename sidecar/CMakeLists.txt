@@ -40,5 +40,5 @@ target_compile_options(sidecar_verdict PRIVATE $<$<CONFIG:Debug>:-O1>)
 
 add_executable(stillalive main.cpp)
 target_link_libraries(stillalive PRIVATE sidecar_cli)
-target_link_options(stillalive PRIVATE $<$<CONFIG:Release>:LINKER:-T,${PROJECT_SOURCE_DIR}/scripts/cmake/beast.ld>)
+target_link_options(stillalive PRIVATE $<$<CONFIG:Release>:LINKER:-T,${PROJECT_SOURCE_DIR}/scripts/cmake/cold.ld>)
 set_target_properties(stillalive PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

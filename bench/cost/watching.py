@@ -41,8 +41,10 @@ def _millicores(pids: Sequence[int], seconds: float) -> list[float]:
 def healthy(rig: Rig) -> Iterator[Outcome]:
     pids = {}
     with rig.network.inside_pod(), FakeApp() as app, contextlib.ExitStack() as stack:
-        for interval in (None, "1s", "off"):
+        for interval in (None, "500ms", "off"):
             arguments = injected.arguments(app.host, app.port)
+            if interval:
+                arguments = [flag for flag in arguments if not flag.startswith("--lag.interval")]
             sidecar = Sidecar({"lag.interval": interval}, arguments=arguments, prefix=ON_SERVER_CORE)
             stack.enter_context(sidecar).wait_for_state("healthy")
             stack.enter_context(probed(sidecar))

@@ -18,6 +18,7 @@ spec:
             - --liveness.interval=10s
             - --liveness.timeout=1s
             - --readiness.budget=1s
+            - --lag.interval=1s
           env:
             - name: POD_IP
               valueFrom:

@@ -102,7 +102,7 @@ std::vector<Flag> timing_flags(const Probes& probes) {
           // Or one answer could count as two probes.
           flag_if(has_budget && asked.period == 1, "readiness.max_age", std::string(quick_max_age)),
           // Each bare connection may be a line in the log of an app that speaks no HTTP.
-          flag_if(asked.handler == Handler::tcp, "lag.interval", "off")};
+          {"lag.interval", {asked.handler == Handler::tcp ? "off" : std::string(injected_lag_interval)}}};
 }
 
 std::vector<Flag> threshold_flags(const Probe* readiness) {

@@ -11,6 +11,8 @@ namespace stillalive::manifest {
 // lasts.
 constexpr int64_t tcp_hung_after = 180;
 constexpr std::string_view injected_give_up_after = "10m", quick_max_age = "500ms";
+// The canary is most of an idle sidecar's CPU, and at its default interval that can pass one millicore.
+constexpr std::string_view injected_lag_interval = "1s";
 
 // The probes as --add-liveness has them: readiness stands in for a liveness probe that is missing, or that
 // only connects. Nothing if that changes nothing.

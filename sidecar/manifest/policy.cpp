@@ -155,6 +155,7 @@ Blanks constant_blanks() {
   add("start_within", default_seconds("liveness.start_within"));
   add("give_up_after", injected_give_up_after);
   add("quick_max_age", quick_max_age);
+  add("lag_interval", injected_lag_interval);
   add("max_wait", default_max_wait);
   add("livez_period", livez_period);
   add("livez_timeout", livez_timeout);

@@ -137,7 +137,7 @@ spec:
           variables.seconds[i].boot > ${start_within} ? '--liveness.start-within=' + variables.durations[i].boot : '',
           app.hasReadinessRoute ? '--readiness.budget=' + variables.durations[i].budget : '',
           app.hasReadinessRoute && asked.probe.periodSeconds == 1 ? '--readiness.max-age=${quick_max_age}' : '',
-          has(asked.probe.tcpSocket) ? '--lag.interval=off' : '',
+          '--lag.interval=' + (has(asked.probe.tcpSocket) ? 'off' : '${lag_interval}'),
           variables.observes ? '--mode=observe' : '']
         + (!variables.sheds[i] ? [] : ['--readiness.max-wait=${max_wait}',
           asked.probe.failureThreshold > 1 ? '--readiness.failure-threshold=' + string(asked.probe.failureThreshold) : '',

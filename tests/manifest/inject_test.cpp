@@ -78,7 +78,7 @@ TEST_CASE("the probes go to the sidecar, and the sidecar asks what they asked") 
         "run --app.url=http://$(POD_IP):3000/api/health/live --app.headers=Host: shop.example "
         "--app.ports=9090 --liveness.url=http://$(POD_IP):3000/api/health/live --app.interval=15s "
         "--liveness.give-up-after=10m --liveness.interval=30s "
-        "--liveness.timeout=1s --readiness.budget=1s");
+        "--liveness.timeout=1s --readiness.budget=1s --lag.interval=1s");
   CHECK(sidecar_of(text)["image"].text == fmt::format("stillalive:{}", version()));
   CHECK(sidecar_of(text)["restartPolicy"].text == "Always");
   CHECK(app_of(text)["readinessProbe"] ==
@@ -238,7 +238,7 @@ TEST_CASE("the sidecar's timing follows from the probes") {
           {tcp, http, "liveness.hung_after", "3m"},
           {http, tcp, "liveness.hung_after", ""},
           {http, tcp, "lag.interval", "off"},
-          {tcp, http, "lag.interval", ""},
+          {tcp, http, "lag.interval", "1s"},
           {http, http + "periodSeconds: 1", "readiness.max_age", "500ms"},
           {http, http + "periodSeconds: 2", "readiness.max_age", ""},
           {http + "initialDelaySeconds: 270", http, "liveness.start_within", ""},

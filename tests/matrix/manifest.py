@@ -57,7 +57,7 @@ def window(probe: dict) -> float:
 
 
 def _scaled(flag: str, value: str) -> str:
-    if flag.endswith(("timeout", "budget")) or not re.fullmatch(f"({DURATION_PART})+", value):
+    if flag.endswith(("timeout", "budget", "lag.interval")) or not re.fullmatch(f"({DURATION_PART})+", value):
         return value
     seconds = sum(float(number) * UNITS[unit] for number, unit in re.findall(DURATION_PART, value))
     return f"{round(min(seconds / limits.SPEED, LONGEST.get(flag, seconds)) * 1000)}ms"
