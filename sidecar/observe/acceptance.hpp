@@ -30,7 +30,7 @@ class Acceptance {
     });
     if (youngest == waiting_.rend()) return std::nullopt;
     // It may have been accepted just after the last check, and gets the benefit of that doubt.
-    const Answer answer{Answer::Kind::pass, "accepted", std::max<Duration>(0s, last_check - youngest->asked)};
+    Answer answer{Answer::Kind::pass, "accepted", std::max<Duration>(0s, last_check - youngest->asked)};
     waiting_.erase(waiting_.begin(), youngest.base());
     return answer;
   }

@@ -49,8 +49,7 @@ TEST_CASE_METHOD(Ladder,
                  "silence counts from the canary that met it first, for up to a third of hung_after") {
   const auto [earlier, left] = GENERATE(table<Duration, Duration>({{7s, 23s}, {1min, 20s}}));
   hang();
-  dies_after(left, Reason::hung,
-             [&, earlier = earlier] { seen.canary_waited = now + 1s - *asked + earlier; });
+  dies_after(left, Reason::hung, [&, lead = earlier] { seen.canary_waited = now + 1s - *asked + lead; });
 }
 
 TEST_CASE_METHOD(Ladder, "without sock_diag, silence gets stuck_after") {
