@@ -28,6 +28,7 @@ class RequestWait {
 
  private:
   static constexpr size_t fewest_waits = 5;
+  static constexpr Duration real_queue = 1s, queue_memory = 30s, onset = 2s;
 
   struct Flow {
     Duration span{};
@@ -41,7 +42,10 @@ class RequestWait {
 
     // A request that others overtake, such as a long poll, is not ahead of a new one.
     const bool loop_is_behind = sight.seen.canary_waited >= old_age;
-    const Duration oldest_in_line = std::max(usual_wait_ * 2 + old_age, sight.briefing.unanswered_for);
+    // A drained pod that returns is flooded within a second, too soon to learn its usual wait and its rate.
+    const bool had_queue = sight.now - queued_at_ < queue_memory && queue_flow_.ended > 0;
+    const Duration oldest_in_line =
+        std::max({usual_wait_ * 2 + old_age, sight.briefing.unanswered_for, had_queue ? onset : 0s});
     int64_t ahead = 0;
     Duration oldest{};
     for (const auto& request : requests.waiting) {
@@ -49,9 +53,10 @@ class RequestWait {
       ++ahead;
       oldest = std::max(oldest, request.age);
     }
-    const Flow flow =
-        follow_flow(requests, sight.window && oldest > sight.window ? sight.window : std::nullopt);
+    Flow flow = follow_flow(requests, sight.window && oldest > sight.window ? sight.window : std::nullopt);
     if (ahead == 0) return std::nullopt;
+    if (flow.ended >= fewest_waits && usual_wait_ >= real_queue) queue_flow_ = flow, queued_at_ = sight.now;
+    if (flow.ended < fewest_waits && had_queue && oldest <= onset) flow = queue_flow_;
     if (flow.ended < fewest_waits) return oldest;
     // A few slow requests are no queue, so their age bounds the estimate.
     return std::min(flow.span * ahead / static_cast<int64_t>(flow.ended),
@@ -88,6 +93,8 @@ class RequestWait {
   Duration health_took_{}, usual_wait_{};
   std::vector<Duration> waits_;
   std::deque<Flow> flows_;  // newest first
+  Flow queue_flow_;         // of the last real queue
+  Time queued_at_;
 };
 
 const Enlist request_wait{RequestWait()};

@@ -15,7 +15,7 @@ class Shedding {
  public:
   // `wait` is how long a request that arrives now would wait, if known. `wall_time` counts from the epoch.
   bool drains(std::optional<Duration> wait, Duration max_wait, Duration wall_time) {
-    if (wait > max_wait * 5) flooded_at_ = wall_time;
+    if (wait > max_wait * 8) flooded_at_ = wall_time;
     const int64_t beat = wall_time / (max_wait * 4);
     const bool is_on_beat = std::exchange(beat_, beat) != beat;
     const bool was_flooded = flooded_at_ && std::chrono::abs(wall_time - *flooded_at_) < max_wait * 30;

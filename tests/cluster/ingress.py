@@ -1,7 +1,7 @@
 """Overload as an app's users see it, through a real Traefik that follows the ready pods.
 
-Every cell runs side by side, with pods and a Traefik of its own. Clients arrive at random, and wait 10 s.
-Prints the median of the runs as a Markdown table, and exits with 1 if a target is missed.
+The arms of a load run side by side, each with pods and a Traefik of its own. Clients arrive at random,
+and wait 10 s. Prints the median of the runs as a Markdown table, and exits with 1 if a target is missed.
 """
 
 import argparse
@@ -28,6 +28,8 @@ from tests.harness.ports import free_port
 CLIENT_TIMEOUT, CALM_SECONDS, BURST_SECONDS, SLOWDOWN = 10, 20, 5, 5
 ARMS = {"original": None, "inject": [], "shed": ["--shed"], "shed-peers": ["--shed", "--peers"]}
 INJECTED = tuple(ARMS)[1:]
+SHARES_A_CORE = 5.25  # more load at once than this, and the clients fall behind
+LATEST_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,8 @@ class Surge:
 
 SURGES = {
     "bursts": Surge("0.85 times capacity, in bursts", 0.85, 0.995, swing=0.35),
-    "1.33": Surge("1.33 times", 1.33, 0.70, tuple(ARMS)),
     "2": Surge("2 times", 2, 0.46),
+    "1.33": Surge("1.33 times", 1.33, 0.70, tuple(ARMS)),
     "slow": Surge("One slow pod of three", 0.7, 0.99, has_slow_pod=True),
     "late": Surge("1.33 times, the ingress 4 s late", 1.33, arms=("inject", "shed"), ingress_delay=4),
 }
@@ -118,7 +120,8 @@ class Cell:
             f"--providers.kubernetesIngress.namespaces={self.namespace.name}",
             "--providers.kubernetesIngress.allowEmptyServices=true",
         ]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        thrifty = {**os.environ, "GOMAXPROCS": "1", "GOGC": "400"}
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=thrifty) as process:
             try:
                 yield
             finally:
@@ -204,7 +207,23 @@ def run(surges, seconds, seed):
         *(f"{c.answered():.1%}" for c in cells),
         flush=True,
     )
+    if latest > LATEST_SECONDS:
+        raise SystemExit("The machine could not send that load, so nothing was measured; try one --surge.")
     return cells
+
+
+def batches(surges):
+    """As many surges at once as the machine can send."""
+    batch = []
+    for surge in surges:
+        if (
+            batch
+            and sum(each.share * len(each.arms) for each in [*batch, surge]) > SHARES_A_CORE * os.cpu_count()
+        ):
+            yield batch
+            batch = []
+        batch.append(surge)
+    yield batch
 
 
 def report(runs):
@@ -242,7 +261,11 @@ def main():
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 
     surges = [SURGES[name] for name in options.surges]
-    medians, all_met = report([run(surges, options.seconds, seed + 1) for seed in range(options.runs)])
+    runs = [
+        [cell for batch in batches(surges) for cell in run(batch, options.seconds, seed + 1)]
+        for seed in range(options.runs)
+    ]
+    medians, all_met = report(runs)
     if plotted := medians.get(SURGES["1.33"]):
         with (Path(os.environ["E2E_RESULTS"]) / "incident.csv").open("w") as file:
             table = csv.writer(file, lineterminator="\n")

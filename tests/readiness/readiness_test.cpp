@@ -76,8 +76,8 @@ TEST_CASE("a pod that was flooded returns on the beat that all pods share, and a
     }
     return now;
   };
-  CHECK(returns_at(10s, 801s) == 802s);
-  CHECK(returns_at(10001ms, 801s) == 808s);
+  CHECK(returns_at(16s, 801s) == 802s);
+  CHECK(returns_at(16001ms, 801s) == 808s);
   CHECK(returns_at(1min, 805s) == 808s);
 }
 

@@ -76,6 +76,14 @@ TEST_CASE_METHOD(Traffic, "the wait is the line over the rate, and falls as soon
   CHECK(verdict.grounds.request_wait == 0s);
 }
 
+TEST_CASE_METHOD(Traffic, "soon after a queue, a new flood is measured at the first look by the old rate") {
+  const Duration calm = GENERATE(as<Duration>(), 5s, 1min);
+  run(10s, flow(20, 10));
+  run(10s + calm, flow(0, 10));
+  run(1s, flow(15, 0));
+  CHECK(verdict.grounds.request_wait == (calm == 5s ? 1500ms : 500ms));
+}
+
 TEST_CASE_METHOD(Traffic, "long polls that quick requests overtake add nothing to the wait") {
   run(1s, flow(50, 0, 10));
   run(20s, flow(0, 0, 10));
