@@ -92,7 +92,9 @@ class Cell:
 
     def late_endpoints(self, pods):
         """The Service `late` has no selector, so this test says when its pods change."""
-        endpoints = [{"addresses": [pod.ip], "conditions": {"ready": pod.ready}} for pod in pods]
+        endpoints = [
+            {"addresses": [pod.ip], "conditions": {"ready": pod.ready, "serving": pod.ready}} for pod in pods
+        ]
         ports = [{"name": "http", "port": APP_PORT}]
         document = resource_named(
             "late",

@@ -1,11 +1,13 @@
 """From one label to an overload and back, as the manual has it, on a real kubelet."""
 
 import json
+import re
 
 import pytest
 
 from tests.cluster import incident, policy, shop
 from tests.cluster.kube import APP, IMAGE, SIDECAR, SIDECAR_PORT
+from tests.harness.sidecar import run_command
 
 # The app's own probe would kill it after three late answers, 10 s apart.
 PHASES = [(2 * incident.SURGE, 90)]
@@ -58,6 +60,11 @@ def test_one_label_observes_then_protects_and_leaves_nothing_behind(namespace, m
         overload("observe")
         assert namespace.restarts() > 0, "the app was not overloaded"
         kills = namespace.kills()
+        namespace.wait_for_ready(1)
+        answer = run_command("pods", "-n", namespace.name, "--timeout=2m").stdout
+        assert re.search(f"deployment/{APP}: .*, [1-9] of them while the app was busy and serving", answer), (
+            answer
+        )
 
         relabel("true")
         protected = restart(namespace)

@@ -69,6 +69,21 @@ def test_the_page_is_valid_before_anything_is_known(start_sidecar):
     assert family(sidecar, "deaths_total") == {f'reason="{reason}"': 0 for reason in REASONS}
 
 
+def test_each_restart_of_the_app_is_counted_by_the_state_that_it_was_in(app, sidecar):
+    def restart():
+        app.stop()
+        sidecar.wait_for_state("starting")
+        app.start()
+        sidecar.wait_for_state("healthy")
+
+    restart()
+    app.freeze()
+    sidecar.wait_for_state("dead")
+    restart()
+    counted = {state: count for state, count in family(sidecar, "app_restarts_total").items() if count}
+    assert counted == {'state="healthy"': 1, 'state="dead"': 1}
+
+
 def test_only_the_present_state_is_one(app, sidecar):
     app.answer(http_reply(500))
     sidecar.wait_for_state("failing")
