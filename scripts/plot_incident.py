@@ -31,7 +31,7 @@ ROWS = (
     Row("Restarts", 40, ("restarts",)),
 )
 ARMS = {
-    "original": ("Original probes", "#cf222e"),
+    "original": ("Original", "#cf222e"),
     "inject": ("inject", "#9a6700"),
     "shed": ("inject --shed", "#0969da"),
 }
