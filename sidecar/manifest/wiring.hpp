@@ -8,7 +8,8 @@
 namespace stillalive::manifest {
 
 constexpr int64_t livez_period = 5, livez_timeout = 3;
-// The app outlives three quick restarts of its sidecar, which keep it down for 42 to 52 s.
+// The app outlives three quick restarts of its sidecar, which keep it down for about 50 s. With a longer
+// window, a plain hang would not be killed within 95 s.
 constexpr int64_t shortest_window = 55;
 
 // --shed sets each of these to 1 in the readiness probe. The sidecar then keeps the author's thresholds.
