@@ -35,7 +35,7 @@ def inject(port: int, liveness_period: int, readiness_period: int, speed_up: int
         name, value = flag.removeprefix("--").split("=", 1)
         key = name.replace("-", "_")
         if key.endswith(("interval", "_after")):
-            value = f"{int(value[:-1]) * {'s': 1, 'm': 60}[value[-1]] // speed_up}s"
+            value = f"{int(value[:-1]) * {'s': 1000, 'm': 60_000}[value[-1]] // speed_up}ms"
         settings[key] = value.replace("$(POD_IP)", "127.0.0.1")
     livez, readyz = (spec["containers"][0][probe] for probe in ("livenessProbe", "readinessProbe"))
     return Injected(

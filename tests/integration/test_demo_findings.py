@@ -5,6 +5,9 @@ from dataclasses import replace
 import pytest
 
 from examples.demo.findings import PROBES, Sample, findings
+from examples.demo.injected import inject
+from examples.demo.scenario import SPEED_UP
+from tests.harness.sidecar import flags, run_command
 
 
 def sample(second, stage, ready, killer=None):
@@ -57,3 +60,8 @@ def test_it_ends_with_the_apps_function_that_hung_or_says_that_none_was_named():
 def test_any_other_outcome_is_reported(changed, surprise):
     (reported,) = surprises([changed if old.second == changed.second else old for old in GOOD_RUN])
     assert reported.startswith(surprise)
+
+
+def test_the_sidecar_takes_the_settings_that_the_demo_shortens():
+    result = run_command("check-config", *flags(inject(3000, 30, 15, SPEED_UP).settings))
+    assert result.returncode == 0, result.stderr
