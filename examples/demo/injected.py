@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 
+from tests.harness.durations import to_seconds
 from tests.harness.node_app import HEALTH_PATH
 from tests.harness.sidecar import run_command
 
@@ -35,7 +36,7 @@ def inject(port: int, liveness_period: int, readiness_period: int, speed_up: int
         name, value = flag.removeprefix("--").split("=", 1)
         key = name.replace("-", "_")
         if key.endswith(("interval", "_after")):
-            value = f"{int(value[:-1]) * {'s': 1000, 'm': 60_000}[value[-1]] // speed_up}ms"
+            value = f"{round(to_seconds(value) * 1000) // speed_up}ms"
         settings[key] = value.replace("$(POD_IP)", "127.0.0.1")
     livez, readyz = (spec["containers"][0][probe] for probe in ("livenessProbe", "readinessProbe"))
     return Injected(

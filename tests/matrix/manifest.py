@@ -1,8 +1,8 @@
 """The Pod that an app's author would write, what inject makes of it, and that on the matrix's time scale."""
 
 import json
-import re
 
+from tests.harness.durations import is_duration, to_seconds
 from tests.harness.sidecar import run_command
 from tests.matrix import limits
 
@@ -18,8 +18,6 @@ LONGEST = {
     "--liveness.start-within": limits.START_WITHIN,
     "--liveness.give-up-after": limits.GIVE_UP_AFTER,
 }
-UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-DURATION_PART = r"([\d.]+)(ms|s|m|h)"
 
 
 def write(handler: dict, ports: list[int], startup_probe: bool) -> dict:
@@ -57,9 +55,9 @@ def window(probe: dict) -> float:
 
 
 def _scaled(flag: str, value: str) -> str:
-    if flag.endswith(("timeout", "budget", "lag.interval")) or not re.fullmatch(f"({DURATION_PART})+", value):
+    if flag.endswith(("timeout", "budget", "lag.interval")) or not is_duration(value):
         return value
-    seconds = sum(float(number) * UNITS[unit] for number, unit in re.findall(DURATION_PART, value))
+    seconds = to_seconds(value)
     return f"{round(min(seconds / limits.SPEED, LONGEST.get(flag, seconds)) * 1000)}ms"
 
 
