@@ -35,6 +35,11 @@ class RequestWait {
     size_t ended = 0;
   };
 
+  struct Queue {
+    Flow flow;
+    Time seen_at;
+  };
+
   std::optional<Duration> measure(const Requests& requests, const Sight& sight) {
     // Without the quick requests that came and went, long polls would pass for the usual wait.
     const bool unread = std::ranges::any_of(requests.waiting, &Requests::Waiting::unread);
@@ -43,7 +48,7 @@ class RequestWait {
     // A request that others overtake, such as a long poll, is not ahead of a new one.
     const bool loop_is_behind = sight.seen.canary_waited >= old_age;
     // A drained pod that returns is flooded within a second, too soon to learn its usual wait and its rate.
-    const bool had_queue = sight.now - queued_at_ < queue_memory && queue_flow_.ended > 0;
+    const bool had_queue = last_queue_ && sight.now - last_queue_->seen_at < queue_memory;
     const Duration oldest_in_line =
         std::max({usual_wait_ * 2 + old_age, sight.briefing.unanswered_for, had_queue ? onset : 0s});
     int64_t ahead = 0;
@@ -55,8 +60,8 @@ class RequestWait {
     }
     Flow flow = follow_flow(requests, sight.window && oldest > sight.window ? sight.window : std::nullopt);
     if (ahead == 0) return std::nullopt;
-    if (flow.ended >= fewest_waits && usual_wait_ >= real_queue) queue_flow_ = flow, queued_at_ = sight.now;
-    if (flow.ended < fewest_waits && had_queue && oldest <= onset) flow = queue_flow_;
+    if (flow.ended >= fewest_waits && usual_wait_ >= real_queue) last_queue_ = Queue{flow, sight.now};
+    if (flow.ended < fewest_waits && had_queue && oldest <= onset) flow = last_queue_->flow;
     if (flow.ended < fewest_waits) return oldest;
     // A few slow requests are no queue, so their age bounds the estimate.
     return std::min(flow.span * ahead / static_cast<int64_t>(flow.ended),
@@ -93,8 +98,7 @@ class RequestWait {
   Duration health_took_{}, usual_wait_{};
   std::vector<Duration> waits_;
   std::deque<Flow> flows_;  // newest first
-  Flow queue_flow_;         // of the last real queue
-  Time queued_at_;
+  std::optional<Queue> last_queue_;
 };
 
 const Enlist request_wait{RequestWait()};
