@@ -17,7 +17,8 @@ def test_readiness_follows_the_app_down_and_up_while_liveness_passes(app, start_
     sidecar.wait_for_ready()
     for status in (503, 200, 404, 204):
         app.answer(http_reply(status, ""))
-        sidecar.wait_for_ready(status < 400)  # The first probe may share a request that is under way.
+        sidecar.ready()  # The first probe may share a request that is under way.
+        assert sidecar.ready() == (status < 400), status
         assert sidecar.live()
 
 

@@ -77,7 +77,7 @@ TEST_CASE("no part of a password is shown, whatever it holds and however it is w
       "'",      "\"",     "\\",         "%",      "#",        "[",      "]",   "://",       " host=",
       " port=", " user=", ";Database=", ";Port=", "&dbname=", "?host=", "?a=", "&sslmode=", "\n"};
   std::mt19937 random(1);
-  for (int i = 0; i < 300; ++i) {
+  for (int i = 0; i < 1000; ++i) {
     std::string password;
     for (auto count = 1 + random() % 7; count > 0; --count)
       password += random() % 2 == 0 ? joints[random() % joints.size()] : random() % 2 == 0 ? "QZ" : "987";
