@@ -2,23 +2,27 @@
 
 import os
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from statistics import median
 from time import monotonic
 
 from bench.cost import report
 from bench.cost.report import Outcome, number
 from bench.cost.rig import ON_SERVER_CORE, Rig
-from tests.harness import kubelet
+from tests.harness import kubelet, processes
 from tests.harness.fake_app import FakeApp
 from tests.harness.sidecar import Sidecar
 from tests.harness.waiting import wait_until
 
 
-def _livez_milliseconds(sidecar: Sidecar, fault: signal.Signals) -> float:
+def _kill(worker: int) -> None:
+    os.kill(worker, signal.SIGKILL)
+
+
+def _livez_milliseconds(sidecar: Sidecar, fault: Callable[[int], None]) -> float:
     sidecar.wait_for_state("healthy")
     worker = sidecar.worker_pid()
-    os.kill(worker, fault)
+    fault(worker)
     slowest = 0.0
 
     def is_replaced() -> bool:
@@ -37,7 +41,7 @@ def replacement(rig: Rig) -> Iterator[Outcome]:
     with FakeApp() as app, Sidecar({"app.url": app.url}, prefix=ON_SERVER_CORE) as sidecar:
         times = {
             name: [_livez_milliseconds(sidecar, fault) for _ in range(3 * rig.rounds)]
-            for name, fault in (("killed", signal.SIGKILL), ("stopped", signal.SIGSTOP))
+            for name, fault in (("killed", _kill), ("stopped", processes.freeze))
         }
     rows = [[name, number(median(each)), number(max(each))] for name, each in times.items()]
     report.table(["The worker is", "Median /livez, ms", "Slowest"], rows)

@@ -1,7 +1,6 @@
 """An app whose every byte a test scripts: one event loop, in a process of its own so that it can hang."""
 
 import json
-import signal
 import subprocess
 import sys
 from dataclasses import asdict, dataclass
@@ -123,7 +122,7 @@ class FakeApp:
 
     def freeze(self) -> None:
         """SIGSTOP. Until thaw(), only stop() may be called."""
-        processes.signal_family(self.pid, signal.SIGSTOP)
+        processes.freeze(self.pid)
 
     def thaw(self) -> None:
-        processes.signal_family(self.pid, signal.SIGCONT)
+        processes.thaw(self.pid)

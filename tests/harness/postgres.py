@@ -141,10 +141,10 @@ class _Server:
 
     def freeze(self) -> None:
         """The kernel still accepts connections and bytes, but nothing answers."""
-        processes.signal_family(self.pid, signal.SIGSTOP)
+        processes.freeze(self.pid)
 
     def thaw(self) -> None:
-        processes.signal_family(self.pid, signal.SIGCONT)
+        processes.thaw(self.pid)
 
     def close(self) -> None:
         self.stop()

@@ -41,18 +41,32 @@ def children(pid: int) -> list[int]:
     return found
 
 
-def signal_family(pid: int, number: signal.Signals) -> None:
-    """Signals a process, then its children: a stopped parent forks no child that would be missed."""
-    os.kill(pid, number)
+def _is_frozen(pid: int) -> bool:
+    threads = Path(f"/proc/{pid}/task").glob("*")
+    return all(stat_fields(int(thread.name))[0] in "TtZX" for thread in threads)
+
+
+def freeze(pid: int) -> None:
+    """Stops a process, then its children: a stopped parent forks no child that would be missed."""
+    os.kill(pid, signal.SIGSTOP)
+    # One thread takes the signal, and the others run on until that one gets a core.
+    wait_until(lambda: _is_frozen(pid), f"process {pid} to stop", interval=0.001)
     for child in children(pid):
         with contextlib.suppress(ProcessLookupError):
-            os.kill(child, number)
+            freeze(child)
+
+
+def thaw(pid: int) -> None:
+    os.kill(pid, signal.SIGCONT)
+    for child in children(pid):
+        with contextlib.suppress(ProcessLookupError):
+            thaw(child)
 
 
 def end(process: subprocess.Popen[bytes], number: signal.Signals = signal.SIGTERM, grace: float = 20) -> int:
     """Ends a process started with `start_new_session`, frozen or not, and returns its exit status."""
     if process.poll() is None:
-        signal_family(process.pid, signal.SIGCONT)
+        thaw(process.pid)
         process.send_signal(number)
         try:
             process.wait(grace)

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -163,10 +162,10 @@ class Sidecar:
         return wait_until(lambda: processes.children(self.pid), "a worker")[0]
 
     def freeze(self) -> None:
-        processes.signal_family(self.pid, signal.SIGSTOP)
+        processes.freeze(self.pid)
 
     def thaw(self) -> None:
-        processes.signal_family(self.pid, signal.SIGCONT)
+        processes.thaw(self.pid)
 
     def log(self) -> str:
         return (self._folder / "log").read_text(errors="replace") if self._folder else self._final_log

@@ -11,6 +11,9 @@ from tests.harness.fake_app import FakeApp
 from tests.harness.postgres import Postgres
 from tests.harness.sidecar import Sidecar
 
+# So that a failed assertion in these helpers shows its values.
+pytest.register_assert_rewrite("tests.integration.apps")
+
 # Limits short enough to wait for. A test's own settings replace them, and None restores the default.
 QUICK = {
     "app.interval": "200ms",

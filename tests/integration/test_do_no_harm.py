@@ -15,7 +15,15 @@ from tests.harness import kubelet, processes
 from tests.harness.fake_app import http_reply
 from tests.harness.usage import Usage
 from tests.harness.waiting import holds_for, wait_until
-from tests.integration.apps import AMPLE, cause_of_death, deaths, never_failing_livez, no_sooner_than, script
+from tests.integration.apps import (
+    AMPLE,
+    cause_of_death,
+    deaths,
+    failures_of_livez,
+    never_failing_livez,
+    no_sooner_than,
+    script,
+)
 
 PAST_BOTH_LIMITS = 4
 SHORT = {"liveness.stuck_after": "3s"}
@@ -39,6 +47,11 @@ def finds_a_hang(app, sidecar):
 
 def wait_for_replacement(sidecar, worker):
     wait_until(lambda: sidecar.worker_pid() != worker, "a new worker", timeout=60)
+
+
+def is_live_on(caller):
+    caller.sendall(b"GET /livez HTTP/1.1\r\nHost: pod\r\n\r\n")
+    return caller.recv(4096).startswith(b"HTTP/1.1 200 ")
 
 
 def stall_callers(enter, sidecar, count):
@@ -68,10 +81,20 @@ def test_a_worker_killed_five_times_fails_no_probe_and_still_finds_a_hang(app, w
 def test_a_stopped_worker_is_replaced(app, watch):
     sidecar = watch()
     worker = sidecar.worker_pid()
-    os.kill(worker, signal.SIGSTOP)
+    processes.freeze(worker)
     with never_failing_livez(sidecar):
         wait_for_replacement(sidecar, worker)
     assert finds_a_hang(app, sidecar)
+
+
+def test_a_caller_that_a_stopped_worker_holds_is_cut_off_and_the_next_one_passes(watch):
+    sidecar = watch()
+    with socket.create_connection(("127.0.0.1", sidecar.port), timeout=AMPLE) as caller:
+        assert is_live_on(caller)
+        processes.freeze(sidecar.worker_pid())
+        with pytest.raises(ConnectionResetError):
+            is_live_on(caller)
+    assert kubelet.http_get(sidecar.port, "/livez")(AMPLE) is None
 
 
 def stop_thread(enter, worker, name):
@@ -93,11 +116,13 @@ def test_a_wedged_serving_thread_is_replaced_and_the_waiting_probe_passes(app, e
 def test_a_wedged_watching_thread_fails_healthz_but_not_livez_and_is_replaced(app, enter, watch):
     sidecar = watch()
     worker = sidecar.worker_pid()
-    with never_failing_livez(sidecar):
+    with failures_of_livez(sidecar) as failures:
         stop_thread(enter, worker, "watching")
         sidecar.wait_for_state("unknown")
         assert (sidecar.get("/healthz").status, sidecar.get("/readyz").status) == (503, 503)
         wait_for_replacement(sidecar, worker)
+    # This worker serves until it is killed, so it may hold one probe then.
+    assert failures in ([], ["closed with no answer"], ["Connection reset by peer"])
     assert finds_a_hang(app, sidecar)
 
 
@@ -191,14 +216,9 @@ def test_a_watcher_that_can_open_no_socket_does_not_blame_the_app(app, watch):
     worker = sidecar.worker_pid()
     limits = resource.prlimit(worker, resource.RLIMIT_NOFILE)
     with socket.create_connection(("127.0.0.1", sidecar.port), timeout=AMPLE) as caller:
-
-        def live():
-            caller.sendall(b"GET /livez HTTP/1.1\r\nHost: pod\r\n\r\n")
-            return caller.recv(4096).startswith(b"HTTP/1.1 200 ")
-
-        assert live()
+        assert is_live_on(caller)
         resource.prlimit(worker, resource.RLIMIT_NOFILE, (3, limits[1]))
-        holds_for(PAST_BOTH_LIMITS, live)
+        holds_for(PAST_BOTH_LIMITS, lambda: is_live_on(caller))
     resource.prlimit(worker, resource.RLIMIT_NOFILE, limits)
     sidecar.wait_for_state("healthy")
     assert deaths(sidecar) == 0

@@ -119,8 +119,8 @@ def test_a_deleted_file_changes_nothing(file, sidecar):
 def test_a_worker_that_restarts_while_the_file_is_bad_still_serves(app, file, sidecar):
     file.swap("app: [")
     hang_up(sidecar, "failed")
+    os.kill(sidecar.worker_pid(), signal.SIGKILL)
     with never_failing_livez(sidecar):
-        os.kill(sidecar.worker_pid(), signal.SIGKILL)
         wait_until(lambda: sidecar.metric("worker_restarts_total") == 1, "a new worker")
         sidecar.wait_for_ready()
     app.freeze()

@@ -52,7 +52,7 @@ class Server:
         processes.end(self.process, signal.SIGKILL)
 
     def freeze(self):
-        self.process.send_signal(signal.SIGSTOP)
+        processes.freeze(self.process.pid)
 
 
 class FaultyApp(Server):
@@ -74,13 +74,22 @@ class FaultyApp(Server):
 
 
 @contextlib.contextmanager
-def never_failing_livez(sidecar):
-    """Probes /livez ten times a second. Every probe must be answered, and pass."""
+def failures_of_livez(sidecar):
+    """Probes /livez ten times a second. Gives a list, which holds why probes failed once the block ends."""
+    failures = []
     with kubelet.Prober(kubelet.http_get(sidecar.port, "/livez"), period=0.1, timeout=AMPLE) as prober:
-        yield
+        yield failures
         before = len(prober.results)
         wait_until(lambda: len(prober.results) > before, "one more probe")
-    assert [result for result in prober.results if result.failure] == []
+    failures += [result.failure for result in prober.results if result.failure]
+
+
+@contextlib.contextmanager
+def never_failing_livez(sidecar):
+    """Every probe must be answered, and pass."""
+    with failures_of_livez(sidecar) as failures:
+        yield
+    assert failures == []
 
 
 def cause_of_death(sidecar):
