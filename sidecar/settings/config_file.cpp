@@ -42,12 +42,12 @@ class ConfigReader {
 
   void read_section(const Node& map, const std::string& section) {
     if (!map) return;
-    if (map.kind != Kind::map) yaml::fail(source_, map, "not a section; write key: value lines here");
+    if (map.kind != Kind::map) fail_as_misread(map, "not a section; write key: value lines here");
     for (const auto& entry : map.entries) {
       const std::string key = section + entry.key->text;
       const Setting* setting = find_setting(key);
       if (setting == nullptr && !is_section(key))
-        yaml::fail(source_, *entry.key, explain_unknown(section, entry.key->text));
+        fail_as_misread(*entry.key, explain_unknown(section, entry.key->text));
       if (!seen_.insert(key).second)
         yaml::fail(source_, *entry.key, fmt::format("repeated key \"{}\"; write it once", key));
       if (setting == nullptr) {
@@ -65,6 +65,11 @@ class ConfigReader {
   GivenSettings given;
 
  private:
+  // A no-break space cannot be seen, and to YAML it is a letter: `key: value` with one is a single word.
+  [[noreturn]] void fail_as_misread(const Node& node, std::string_view message) const {
+    yaml::fail(source_, node, node.text.find("\u00A0") == std::string::npos ? message : yaml::no_break_space);
+  }
+
   const std::string& text_of(const Setting& setting, const Node& node) const {
     if (node.kind == Kind::sequence || node.kind == Kind::map) {
       yaml::fail(source_, node,

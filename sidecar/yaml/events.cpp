@@ -121,7 +121,7 @@ void Events::explain_error() {
   const size_t at = offset(context.ends_with("simple key") ? parser_.context_mark : parser_.problem_mark);
   const size_t from = std::min<size_t>(offset(previous_start_), at);
   reject_template(std::min<size_t>(offset(previous_end_), at), at);
-  reject("\u00A0", from, at, "a no-break space, as in text copied from a web page; write an ordinary space");
+  reject("\u00A0", from, at, no_break_space);
   reject("```", from, at, "a Markdown fence; remove this line and the closing one");
   const size_t line_before = std::min(source_.text.rfind('\n', from), from);
   constexpr std::string_view comment = "JSON has no comments; remove it";

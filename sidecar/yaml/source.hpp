@@ -30,6 +30,8 @@ std::string json_as_yaml(std::string_view json);
 
 constexpr std::string_view unrendered_template =
     "an unrendered template, not YAML; render it first, as with helm template";
+constexpr std::string_view no_break_space =
+    "a no-break space, as in text copied from a web page; write an ordinary space";
 
 // Throws InputError "name:line:column: message" for a byte offset in the text.
 [[noreturn]] void fail_at(const Source& source, size_t offset, std::string_view message);

@@ -73,6 +73,10 @@ TEST_CASE("an error says where, what and what to write") {
        "s.yaml:2:3: liveness.stuck_after (3m) is shorter than liveness.hung_after (5m)"},
       {"app:\n  headers: [\"A: b\\r\\nC: d\"]", "s.yaml:2:3: app.headers: the header holds a line break"},
       {"app:\n  process: node\u00A0app.js", "s.yaml:2:3: app.process: holds a no-break space"},
+      {"app:\u00A0", "s.yaml:1:1: a no-break space"},
+      {"app:\n  interval:\u00A01s", "s.yaml:2:3: a no-break space"},
+      {"app:\n\u00A0\u00A0interval: 1s", "s.yaml:2:1: a no-break space"},
+      {"app:\n  interval\u00A0: 1s", "s.yaml:2:3: a no-break space"},
       {"database:\n  writable: true", "s.yaml:2:3: database.writable has no effect on its own"},
       {"mode: observe\n---\nmode: enforce", "s.yaml:3:1: a second document"},
   }));
