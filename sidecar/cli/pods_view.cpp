@@ -97,6 +97,7 @@ void add_sidecars(const Json& pod, std::vector<Row>& rows) {
                       .workload = workload_of(at(pod, "metadata")),
                       .port = sidecar->port.value_or(declared),
                       .restarts = restarts_of(pod, name),
+                      .terminating = at(pod, "metadata", "deletionTimestamp").is_string(),
                       .trouble = why_not_running(at(pod, "status"), name)});
     }
   }

@@ -14,8 +14,9 @@ struct Row {
   std::string workload;               // "deployment/web"
   int64_t port = 0;
   int64_t restarts = 0;  // of the app, as the kubelet counts them
-  Json status;           // its /status, or null
-  std::string trouble;   // why it has none
+  bool terminating = false;
+  Json status;          // its /status, or null
+  std::string trouble;  // why it has none
 };
 
 // Takes the output of `kubectl get pods -o json`. A sidecar that is not running has its `trouble` set.

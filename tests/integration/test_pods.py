@@ -200,6 +200,15 @@ def test_silent_pods_cost_one_timeout_and_a_blocked_namespace_is_given_up(cluste
     assert not cluster.left_running()
 
 
+def test_terminating_pods_that_are_silent_are_not_taken_for_a_blocked_namespace(cluster):
+    for index in range(70):
+        cluster.add(f"pod-{index}", "exec sleep 600")["metadata"]["deletionTimestamp"] = (
+            "2026-01-01T00:00:00Z"
+        )
+    reasons = [cells[-1] for cells in cluster.lines(timeout="300ms").values()]
+    assert reasons[1:] == ["no answer within 300ms; the pod is terminating"] * 70
+
+
 def test_a_real_sidecar_is_asked_through_a_forwarded_port(cluster):
     with FakeApp() as app, Sidecar({"app.url": app.url}) as sidecar:
         sidecar.wait_for_state("healthy")
