@@ -216,12 +216,10 @@ def run(surges, seconds, seed):
 
 def batches(surges):
     """As many surges at once as the machine can send."""
+    room = SHARES_A_CORE * len(os.sched_getaffinity(0))
     batch = []
     for surge in surges:
-        if (
-            batch
-            and sum(each.share * len(each.arms) for each in [*batch, surge]) > SHARES_A_CORE * os.cpu_count()
-        ):
+        if batch and sum(each.share * len(each.arms) for each in [*batch, surge]) > room:
             yield batch
             batch = []
         batch.append(surge)
