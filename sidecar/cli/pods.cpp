@@ -85,13 +85,10 @@ void ask(const Arguments& arguments, Duration timeout, Row& row, std::atomic<siz
     row.trouble = fmt::format("the answer is not a sidecar's status: {}", error.what());
   } catch (const std::runtime_error& error) {
     const bool late = Clock::now() >= deadline;
-    // Its address may be gone already, which says nothing of the way to the other pods.
-    if (late && row.terminating) {
-      row.trouble = fmt::format("no answer within {}; the pod is terminating", write_duration(timeout));
-      return;
-    }
-    if (late) ++silent;
-    row.trouble = late ? fmt::format("no answer within {}{}", write_duration(timeout), advice)
+    // A terminating pod's address may be gone already, which says nothing of the way to the other pods.
+    if (late && !row.terminating) ++silent;
+    const std::string hint = row.terminating ? "; the pod is terminating" : advice;
+    row.trouble = late ? fmt::format("no answer within {}{}", write_duration(timeout), hint)
                        : explained(error.what(), advice);
   }
 }
