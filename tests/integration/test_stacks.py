@@ -109,9 +109,9 @@ def test_threads_are_explained_with_no_setting_and_a_spin_earns_no_more_time(sta
 
 def test_the_explanation_ends_when_a_stopped_app_goes_on(start):
     app, sidecar = start(PYTHON)
-    app.process.send_signal(signal.SIGSTOP)
+    processes.freeze(app.process.pid)
     wait_for_threads(sidecar, "main thread stopped")
-    app.process.send_signal(signal.SIGCONT)
+    processes.thaw(app.process.pid)
     assert sidecar.wait_for_state("healthy")["evidence"]["threads"] is None
 
 

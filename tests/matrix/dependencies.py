@@ -1,6 +1,5 @@
 """The real servers that an app depends on. Each pod has its own, in the namespace outside it."""
 
-import signal
 import struct
 import subprocess
 from pathlib import Path
@@ -47,7 +46,7 @@ class Cache:
         return self
 
     def freeze(self) -> None:
-        self._process.send_signal(signal.SIGSTOP)
+        processes.freeze(self._process.pid)
 
     def stop(self) -> None:
         processes.end(self._process)
