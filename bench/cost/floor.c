@@ -23,7 +23,7 @@ static bool answer(int caller) {
       send(caller, keep_answer, sizeof keep_answer - 1, MSG_NOSIGNAL);
       return true;
     }
-    send(caller, close_answer, sizeof close_answer - 1, MSG_NOSIGNAL | MSG_MORE);  // the FIN rides along
+    send(caller, close_answer, sizeof close_answer - 1, MSG_NOSIGNAL | MSG_MORE);  // so that the FIN shares the segment
   }
   close(caller);
   return false;

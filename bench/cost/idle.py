@@ -18,8 +18,8 @@ from tests.harness.kubelet import Kubelet, http_get
 from tests.harness.ports import free_port
 from tests.harness.waiting import wait_until
 
-PERIOD = 10  # of the probes, so that every round has as many
-OUT_OF_STEP = 0.13  # or each would find the caches warm from another's work
+PERIOD = 10  # of the probes, so that every round has the same number
+OUT_OF_STEP = 0.13  # between the pods' starts, so that none finds the CPU's caches warm from another
 
 
 def _costs(rig: Rig, title: str, pids: Mapping[str, int]) -> dict[str, float]:

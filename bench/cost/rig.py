@@ -37,7 +37,7 @@ class Flood:
 
 
 def flood(url: str, seconds: int, *options: str, connections: int = 16) -> Flood:
-    """Closed-loop load from wrk. A failed request would flatter the server, so it is an error."""
+    """Closed-loop load from wrk. A failed request is an error, since it would overstate the rate."""
     command = [
         "wrk",
         "--threads=1",

@@ -1,4 +1,4 @@
-"""Watching the app: with a database, and while judging a crowd of connections."""
+"""Watching the app: with a database, and while judging thousands of connections."""
 
 import contextlib
 import resource

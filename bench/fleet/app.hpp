@@ -64,7 +64,7 @@ class App {
 
   double capacity_;
   size_t accept_limit_;
-  double work_ = 0;  // requests' worth of CPU time in hand
+  double work_ = 0;  // unused CPU time, in requests
   std::deque<Request> accept_queue_, turn_, next_turn_;
   std::multimap<Time, Request> retries_;
 };

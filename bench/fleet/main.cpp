@@ -146,7 +146,7 @@ class Tables {
 
   bool is_quick_;
   int pods_a_cell_ = is_quick_ ? 24 : 120;
-  // Six pods behind a late ingress are a close call, which takes many seeds.
+  // With six pods behind a late ingress the difference is small, so it takes many seeds.
   std::vector<int> shed_fleets_ = is_quick_ ? std::vector{2, 30, 200} : std::vector{2, 6, 30, 1000};
   std::vector<int> peer_fleets_ = is_quick_ ? std::vector{2, 12} : std::vector{2, 6, 30, 1000};
   bool all_met_ = true;

@@ -28,7 +28,7 @@ constexpr Duration poll_interval = 1s;
 constexpr size_t most_peers = 8;
 constexpr Duration max_wait = 2s;  // what inject --shed writes
 
-// One patient request at a time, and how long it takes.
+// The sidecar makes one request at a time, and waits for its answer however long that takes.
 struct Timer {
   std::optional<Time> sent;
   Time answered;
@@ -46,7 +46,7 @@ struct Pod {
   Timer health;
   bool late = false;
   Time next_poll;
-  bool ready = true;  // but for the wait
+  bool ready = true;  // apart from shedding
   bool sheds = false;
 
   Time next_probe;

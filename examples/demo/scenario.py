@@ -1,4 +1,4 @@
-"""Sets the stage, then overloads, hangs and restarts the app, measuring once a second."""
+"""Starts the app and the sidecar, then overloads, hangs and restarts the app, measuring once a second."""
 
 import contextlib
 import re
@@ -144,7 +144,7 @@ class Scenario:
         raise Interrupted
 
     def _measure_capacity(self) -> float:
-        """Answers a second for eight clients that never rest, once the JIT has warmed up."""
+        """Answers a second for eight clients that never pause, once the JIT has warmed up."""
         warm_up, seconds = 2, 6
         load = Load(self._app.port, 200, warm_up + seconds, paths=INCIDENT_MIX, max_connections=8)
         with BackgroundLoad(load) as running:

@@ -53,8 +53,8 @@ spec:
             summary: "The clients of {{ $labels.namespace }}/{{ $labels.pod }} get no answers"
             runbook: docs/operating.md#stillaliveclientsunanswered
 
-        # Overloaded at over half of 20 moments, because a drained pod turns healthy for a while and would reset
-        # a plain `for`. A moment at which a number is not known does not count. A hung app has a long wait too.
+        # Overloaded in over half of 20 samples, because a drained pod turns healthy for a while and would reset
+        # a plain `for`. A sample in which a number is not known does not count. A hung app has a long wait too.
         - alert: StillaliveAppBusy
           expr: |
             count_over_time(max without (state) (
@@ -75,7 +75,7 @@ spec:
             summary: "{{ $labels.namespace }}/{{ $labels.pod }} is overloaded most of the time"
             runbook: docs/operating.md#stillaliveappbusy
 
-        # The kube_pod_* series come from kube-state-metrics. They make it surer, but it works without them.
+        # The kube_pod_* series come from kube-state-metrics. They make the alert more exact, but are optional.
         - alert: StillaliveAppUnready
           expr: |
             avg_over_time(stillalive_ready{stillalive_standby!="true"}[2m]) < 0.5 and stillalive_ready

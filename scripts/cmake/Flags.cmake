@@ -4,14 +4,14 @@ check_pie_supported()
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
-# Every page of code is paid for in every pod, and the hot path is system calls.
+# Built for size: the code takes memory in every pod, and most CPU time goes to system calls.
 set(CMAKE_C_FLAGS_RELEASE "-Os -DNDEBUG")
 set(CMAKE_CXX_FLAGS_RELEASE "-Os -DNDEBUG")
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wconversion;-Werror>"
   -Wno-missing-field-initializers) # designated initializers leave fields at their defaults
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>) # a unity build takes sources for headers
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>) # a unity build includes the sources as if they were headers
 endif()
 add_compile_definitions(_GLIBCXX_ASSERTIONS $<$<BOOL:${STILLALIVE_STATIC}>:STILLALIVE_STATIC>)
 add_compile_options(-fsigned-char) # so that arm64 runs the same code as the tests on amd64

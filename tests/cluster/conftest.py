@@ -64,7 +64,7 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    """xdist first deals each worker two tests in a row. Make those a slow one and a quick one."""
+    """xdist first gives each worker two tests in a row. Make those a slow one and a quick one."""
     quick_files = ["test_image.py", "test_manifests.py", "test_component.py"]
 
     def quickness(item):

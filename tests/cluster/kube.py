@@ -116,7 +116,7 @@ class Pod:
         if not pids:
             raise ProcessLookupError(f"{self.name}/{container} is not running")
         for pid in pids:
-            with contextlib.suppress(ProcessLookupError):  # It went with the first.
+            with contextlib.suppress(ProcessLookupError):  # It ended when an earlier one was signalled.
                 os.kill(pid, signal.Signals[name])
 
     def kill_worker(self):

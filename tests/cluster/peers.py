@@ -66,7 +66,7 @@ def run_arm(cell, arm, seconds, together):
         namespace = stack.enter_context(Namespace("peers"))
         namespace.apply(*shop.surroundings(), *cell.manifests(arm))
         for pod in namespace.wait_for_ready(cell.replicas):
-            namespace.wait_until(pod.serves, "the app")  # Without probes, ready says nothing.
+            namespace.wait_until(pod.serves, "the app")  # A pod without probes is ready before it listens.
         traffic = cell.traffic(namespace.service_ip(), seconds)
         together.wait()
         with BackgroundLoad(traffic) as load:

@@ -78,7 +78,7 @@ def hog(name, request):
 
 
 def fill_node(namespace):
-    """Requests all the CPU that is left. Returns the node's, and the hogs' part of it."""
+    """Requests all the CPU that is left. Returns the node's, and the spinning pods' part of it."""
     total = millicores(api("/api/v1/nodes/node")["status"]["allocatable"]["cpu"])
     free = total - sum(
         millicores(container["resources"].get("requests", {}).get("cpu", "0"))

@@ -1,4 +1,4 @@
-// Besides surviving any input, each parser must keep the promises that its callers lean on.
+// Besides surviving any input, each parser must keep the promises that its callers depend on.
 #include "targets.hpp"
 
 #include <algorithm>

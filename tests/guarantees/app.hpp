@@ -4,9 +4,9 @@
 
 namespace stillalive {
 
-// What an app notices of its callers. The kubelet sets off none of it.
+// Ways in which a caller can harm an app. The kubelet's probes cause none of them.
 struct Habits {
-  bool minds_empty_connections = false;  // one wedges it
+  bool minds_empty_connections = false;  // an empty connection hangs it
   bool minds_early_requests = false;     // so does one before the author's initial delay
   bool minds_held_requests = false;      // a lost request holds its one worker until the caller leaves
   bool drops_left_requests = false;      // as Node does

@@ -58,7 +58,7 @@ TEST_CASE(
     for (const Pod::Restart& restart : pod.restarts) {
       INFO(restart.message);
       CHECK(restart.at - restart.container_started >= own.delay + own.window());
-      // The author's own probe could have missed a good spell no longer than this.
+      // The author's own probe could have missed a healthy interval no longer than this.
       const Duration moment = std::max(own.spacing(), trial.injected.livez.period) + own.timeout;
       // A request that stays open may harm an app, but only one that its own probe would have restarted.
       const Time from =

@@ -87,7 +87,7 @@ class Route {
   std::vector<Spell> spells_;
 };
 
-// Socket evidence that owes nothing to the routes. Each kind comes and goes by itself.
+// Socket evidence that is independent of the routes. Each kind starts and stops at random.
 class Noise {
  public:
   struct Allowed {

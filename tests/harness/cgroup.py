@@ -18,7 +18,7 @@ class Cgroup:
 
     @staticmethod
     def create_top(name: str) -> "Cgroup":
-        """Makes a group that outweighs the machine's other work, which so cannot starve an app."""
+        """Makes a group with more CPU weight than the machine's other work, so that no app is starved."""
         top = Cgroup(VERSION_1 if (VERSION_1 / "cpu.shares").exists() else VERSION_2).child(name)
         top.weigh(20480)
         return top

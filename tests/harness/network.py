@@ -36,7 +36,7 @@ def enter_new() -> None:
 def private() -> Iterator[None]:
     """Moves this thread, and the threads and processes that it then starts, to a network of only loopback."""
     with open("/proc/thread-self/ns/net", "rb") as original:
-        enter(original.fileno())  # Never leave without a way back.
+        enter(original.fileno())  # Fails now if the thread could not return later.
         enter_new()
         try:
             with socket.socket() as control:

@@ -8,7 +8,7 @@ from tests.harness.processes import children
 
 
 class Usage:
-    """The family is fixed when this is made, so a process that ends is an error and not a saving."""
+    """The processes are listed once, so one that ends raises an error instead of lowering the cost."""
 
     def __init__(self, pid: int) -> None:
         self._folders = [Path(f"/proc/{member}") for member in (pid, *children(pid))]

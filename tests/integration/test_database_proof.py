@@ -1,4 +1,4 @@
-"""An outage of the database stops every limit, so the sidecar must neither invent one nor forget one."""
+"""An outage of the database stops every limit, so the sidecar must report exactly the real ones."""
 
 import socket
 

@@ -1,4 +1,4 @@
-"""The log says why each change happened, and neither it nor any route gives a secret away."""
+"""The log says why each change happened, and neither it nor any route shows a secret."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Checks that end in every way give back what they took."""
+"""However a check ends, it frees its descriptors and its memory."""
 
 import pytest
 
@@ -27,7 +27,8 @@ def checks(sidecar):
 
 def end_checks_in_every_way(app, sidecar, count):
     """Leaves the app stopped, so that nothing is rightly in flight."""
-    with FakeApp(port=app.port) as loser:  # Lost requests, until the cap gives one up.
+    # Unanswered requests, until the sidecar closes one to stay within its limit.
+    with FakeApp(port=app.port) as loser:
         loser.answer(NO_ANSWER)
         wait_until(
             lambda: len(loser.requests()) > loser.open_connections() + 1, "lost requests to be given up"

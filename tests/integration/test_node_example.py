@@ -1,4 +1,4 @@
-"""examples/node-ssr does what its README says, since the demo and the cluster tests lean on it."""
+"""examples/node-ssr does what its README says, since the demo and the cluster tests depend on it."""
 
 import socket
 

@@ -103,7 +103,7 @@ def test_a_recovered_pod_rests_until_its_peers_need_it(fleet):
     assert wait_for_decision(sidecar, "resting")["state"] == "healthy"
     assert not sidecar.ready()
     peer.answer(claiming("busy"))
-    sidecar.wait_for_ready(timeout=7)  # The rest would last 10 s.
+    sidecar.wait_for_ready(timeout=7)  # Before the 10 s of resting are over.
 
 
 def test_a_single_replica_knows_itself_and_stays_ready_while_busy_but_not_while_failing(fleet):

@@ -47,7 +47,7 @@ def test_https_takes_any_certificate_and_leaves_the_servers_error_log_empty(tls,
     wait_for_lag_samples(sidecar, 4)
     assert (tmp_path / "stdout").read_text().startswith("shop.example kube-probe/")
     assert (tmp_path / "stderr").read_text() == ""
-    # The server does complain of a bare connection, so its silence means something.
+    # The server logs an empty connection, so an empty log shows that there was none.
     watch(f"tcp://127.0.0.1:{tls.port}")
     wait_until(lambda: "TLS handshake error" in (tmp_path / "stderr").read_text())
 

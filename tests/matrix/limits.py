@@ -20,7 +20,7 @@ SETTINGS = {
 WINDOW = 14  # The longest for which /livez may have to fail before the kubelet acts.
 SLACK = 6  # An interval of the liveness route, a sample of the sockets, and scheduling.
 
-# A live app's condition lasts so long that a rule fooled into any clock but give_up_after restarts it.
+# A live app's condition outlasts every limit but give_up_after, so a clock that runs wrongly restarts it.
 HOLD = STUCK_AFTER + WINDOW + SLACK
 # A hang that has lasted this long is missed.
 MISSED_AFTER = GIVE_UP_AFTER * JITTER + WINDOW + SLACK

@@ -73,7 +73,7 @@ def run_all(
     cells: list[Cell], jobs: int, top: Cgroup, apps: Path, folders: Path
 ) -> Iterator[tuple[Cell, Outcome]]:
     """A cell that did not produce its condition is tried once more. A wrong verdict never is."""
-    # The longest and dearest first. Cheaper ones fill what room they leave.
+    # The longest first, and of those the ones that use most CPU. Others fill the capacity that is left.
     waiting = sorted(cells, key=lambda cell: (not cell.scenario.must_live, -_cores(cell)))
     active, retried, next_start = [], set(), 0.0
     cores = SHARE_OF_MACHINE * len(os.sched_getaffinity(0))

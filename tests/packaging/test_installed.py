@@ -33,7 +33,7 @@ def clone(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def prefixes(clone, tmp_path_factory):
-    """Where each way put its files. The clone is gone by then, so nothing can lean on it."""
+    """Where each way put its files. The clone is gone by then, so nothing can depend on it."""
     folder = tmp_path_factory.mktemp("installed")
     run("cmake", "--install", clone / "build/release", "--prefix", folder / "source")
 

@@ -9,7 +9,7 @@ struct Traffic : Scene {
 
   Traffic() { answer(); }
 
-  // In one second, `arrive` requests join the line, the first `served` leave it, and `quick` come and go.
+  // In one second, `arrive` requests are queued, the first `served` are answered, and `quick` never wait.
   std::function<void()> flow(int arrive, int served, int quick = 0) {
     return [=, this] {
       seen.health.answer = Answer{Answer::Kind::pass, "HTTP", 1ms};

@@ -30,8 +30,8 @@ const (
 )
 
 var (
-	handlerLock    sync.Mutex                      // Every handler passes it.
-	acceptLock     sync.Mutex                      // The accept loop passes it.
+	handlerLock    sync.Mutex                      // Every handler waits for it.
+	acceptLock     sync.Mutex                      // The accept loop waits for it.
 	pool           = make(chan net.Conn, poolSize) // A slot is nil while it has no connection.
 	leaked         sync.Map                        // Keeps the garbage collector from closing them.
 	dependencyHost = os.Getenv("DEPENDENCY_HOST")
