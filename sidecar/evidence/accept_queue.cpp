@@ -8,10 +8,8 @@ namespace {
 
 class AcceptQueue {
  public:
-  void operator()(const SourceInput& input, Findings& found) {
-    if (!input.seen.sockets) return;
-    const SocketSample& sample = *input.seen.sockets;
-    if (!input.gap) *this = AcceptQueue(), moved_at_ = input.now;
+  void operator()(const SocketSample& sample, const SourceInput& input, Findings& found) {
+    if (!input.gap) moved_at_ = input.now;
     int64_t arrivals = 0;
     for (const Socket& socket : sample.open) {
       if (!socket.queued) continue;
@@ -38,6 +36,6 @@ class AcceptQueue {
 
 }  // namespace
 
-Source accept_queue() { return AcceptQueue(); }
+Source accept_queue() { return on_each_sample<AcceptQueue>(); }
 
 }  // namespace stillalive

@@ -10,10 +10,7 @@ namespace {
 
 class BackEnd {
  public:
-  void operator()(const SourceInput& input, Findings& found) {
-    if (!input.seen.sockets) return;
-    const SocketSample& sample = *input.seen.sockets;
-    if (!input.gap) queues_.clear();
+  void operator()(const SocketSample& sample, const SourceInput& input, Findings& found) {
     int64_t accepted = 0;
     for (const InnerQueue& before : queues_) {
       const auto now = std::ranges::find(sample.inner_queues, before.id, &InnerQueue::id);
@@ -37,7 +34,7 @@ class BackEnd {
   static bool has_clients(const SocketSample& sample) {
     const auto is_client = [](const Socket& socket) { return socket.role == Socket::Role::client; };
     return std::ranges::any_of(sample.open, is_client) ||
-           (sample.closed && std::ranges::any_of(*sample.closed, is_client));
+           std::ranges::any_of(sample.closed_or_none(), is_client);
   }
 
   std::vector<InnerQueue> queues_;  // those that were not empty at the last sample
@@ -45,6 +42,6 @@ class BackEnd {
 
 }  // namespace
 
-Source back_end() { return BackEnd(); }
+Source back_end() { return on_each_sample<BackEnd>(); }
 
 }  // namespace stillalive

@@ -8,15 +8,11 @@ namespace {
 
 class ClientTraffic {
  public:
-  void operator()(const SourceInput& input, Findings& found) {
-    if (!input.seen.sockets) return;
-    const SocketSample& sample = *input.seen.sockets;
-    if (!input.gap) *this = ClientTraffic(), first_sample_ = input.now;
+  void operator()(const SocketSample& sample, const SourceInput& input, Findings& found) {
+    if (!input.gap) first_sample_ = input.now;
     main_ = side_ = {};
-    if (input.gap && sample.closed) {
-      for (const Socket& socket : *sample.closed) {
-        if (socket.is_client()) follow_closed(socket, input);
-      }
+    for (const Socket& socket : sample.closed_or_none()) {
+      if (input.gap && socket.is_client()) follow_closed(socket, input);
     }
     for (const Socket& socket : sample.open) {
       if (socket.is_client()) follow_open(socket, input);
@@ -128,6 +124,6 @@ class ClientTraffic {
 
 }  // namespace
 
-Source client_traffic() { return ClientTraffic(); }
+Source client_traffic() { return on_each_sample<ClientTraffic>(); }
 
 }  // namespace stillalive

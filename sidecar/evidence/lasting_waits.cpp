@@ -11,18 +11,13 @@ namespace {
 
 class LastingWaits {
  public:
-  void operator()(const SourceInput& input, Findings& found) {
-    if (!input.seen.sockets) return;
-    const SocketSample& sample = *input.seen.sockets;
-    if (!input.gap) *this = LastingWaits();
+  void operator()(const SocketSample& sample, const SourceInput& input, Findings& found) {
     const Time progress_at = input.feedback.in_doubt_since.value_or(
         std::max(input.now - input.since_pass, input.feedback.served_at.value_or(Time())));
     std::erase_if(replied_at_, [&](const auto& entry) { return entry.second <= progress_at; });
     if (sample.since_client_closed)
       answered_at_ = std::max(answered_at_, input.now - *sample.since_client_closed);
-    if (sample.closed) {
-      for (const Socket& socket : *sample.closed) follow(socket, input.now);
-    }
+    for (const Socket& socket : sample.closed_or_none()) follow(socket, input.now);
 
     std::vector<const Socket*> lasting;
     for (const Socket& socket : sample.open) {
@@ -101,6 +96,6 @@ bool awaits_reply(const Socket& socket, Duration since_answer) {
   return ack_delay > kernel_tick && ack_delay < longest_delayed_ack;
 }
 
-Source lasting_waits() { return LastingWaits(); }
+Source lasting_waits() { return on_each_sample<LastingWaits>(); }
 
 }  // namespace stillalive

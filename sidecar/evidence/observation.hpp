@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -76,6 +77,8 @@ struct SocketSample {
   bool deaf = false;            // nobody was listening for closes, so `closed` is empty
   std::vector<InnerQueue> inner_queues;
   std::optional<Duration> since_client_closed;  // by the app, before sampling began; from TIME_WAIT
+
+  std::span<const Socket> closed_or_none() const { return closed ? *closed : std::span<const Socket>(); }
 };
 
 // On app.url's port.

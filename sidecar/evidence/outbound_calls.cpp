@@ -8,20 +8,15 @@ namespace {
 
 class OutboundCalls {
  public:
-  void operator()(const SourceInput& input, Findings& found) {
-    if (!input.seen.sockets) return;
-    const SocketSample& sample = *input.seen.sockets;
-    if (!input.gap) read_ = {};
+  void operator()(const SocketSample& sample, const SourceInput& input, Findings& found) {
     bool calling = false, working = false;
     const auto note_read = [&](const Socket& socket) {
       calling = true;
       if (socket.role == Socket::Role::dependency) working = true;
     };
-    if (input.gap && sample.closed) {
-      for (const Socket& socket : *sample.closed) {
-        if (socket.is_call() && socket.received > read_before(socket) && socket.since_received <= *input.gap)
-          note_read(socket);
-      }
+    for (const Socket& socket : sample.closed_or_none()) {
+      if (!input.gap || !socket.is_call()) continue;
+      if (socket.received > read_before(socket) && socket.since_received <= *input.gap) note_read(socket);
     }
     for (const Socket& socket : sample.open) {
       if (!socket.is_call()) continue;
@@ -44,6 +39,6 @@ class OutboundCalls {
 
 }  // namespace
 
-Source outbound_calls() { return OutboundCalls(); }
+Source outbound_calls() { return on_each_sample<OutboundCalls>(); }
 
 }  // namespace stillalive

@@ -65,9 +65,7 @@ class Refusals {
       }
     };
     for (const Socket& socket : sample.open) follow(socket, false);
-    if (sample.closed) {
-      for (const Socket& socket : *sample.closed) follow(socket, true);
-    }
+    for (const Socket& socket : sample.closed_or_none()) follow(socket, true);
     // `localhost` is refused on ::1, and then reached on 127.0.0.1.
     std::erase_if(services_, [&](const auto& entry) {
       return std::ranges::count(reached, entry.second.signal.port) > 0;

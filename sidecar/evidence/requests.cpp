@@ -40,7 +40,7 @@ void RequestFollower::find_second_sign(const SocketSample& sample, std::optional
     if (socket.is_client() && socket.received > 0 && socket.written > 0) answering_ports_.insert(socket.port);
   };
   std::ranges::for_each(sample.open, note_port);
-  if (sample.closed) std::ranges::for_each(*sample.closed, note_port);
+  std::ranges::for_each(sample.closed_or_none(), note_port);
   health_is_answered_ |= health_wait.has_value();
   surest_wait_ = health_wait.value_or(0s);
   for (const Socket& socket : sample.open) {

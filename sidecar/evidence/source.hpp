@@ -45,6 +45,16 @@ struct SourceInput {
 // One kind of evidence, in the file of its name. It may keep a memory, so each listener gets new sources.
 using Source = std::function<void(const SourceInput&, Findings&)>;
 
+// A source that acts only on socket samples. Its `Follower` is made anew whenever sampling starts again.
+template <class Follower>
+Source on_each_sample() {
+  return [follower = Follower()](const SourceInput& input, Findings& found) mutable {
+    if (!input.seen.sockets) return;
+    if (!input.gap) follower = Follower();
+    follower(*input.seen.sockets, input, found);
+  };
+}
+
 Source own_checks(), client_traffic(), accept_queue(), back_end(), outbound_calls(), lasting_waits(),
     refusals(), request_wait(), unanswered_clients(), slots();
 
