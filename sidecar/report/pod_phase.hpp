@@ -1,6 +1,5 @@
 #pragma once
 
-#include "verdict/causes.hpp"
 #include "verdict/verdict.hpp"
 
 namespace stillalive {
@@ -24,9 +23,6 @@ class PodPhase {
       first_probed_.reset();
     }
     if (probing.liveness && !run_has_passed_) first_probed_ = first_probed_.value_or(now);
-    for (const Signal& signal : facts.signals) {
-      if (rule_of(signal.cause).shows.has(Shows::service)) served_at_ = now;
-    }
     if (facts.health_answer) is_dropped_ = facts.health_answer == Answer::Kind::dropped;
     is_in_transition_ = in_transition(probing, limits, now);
     refuses_sidecar_ = !passed_at_ && seems_refused(verdict, probing, now);
@@ -53,11 +49,11 @@ class PodPhase {
     const auto answered = [&](std::string_view code) { return verdict.facts.last_answer.starts_with(code); };
     if (answered("HTTP 5") && probing.readiness) return false;
     if (verdict.passes_for_kubelet) return true;
-    return probing.redirects &&
-           (is_dropped_ || std::ranges::any_of(refusals, answered) || served_at_ > now - service_memory);
+    const bool serves_clients = verdict.facts.served_at > now - service_memory;
+    return probing.redirects && (is_dropped_ || std::ranges::any_of(refusals, answered) || serves_clients);
   }
 
-  std::optional<Time> passed_at_, served_at_;
+  std::optional<Time> passed_at_;
   std::optional<Time> first_probed_;  // since the last pass
   bool run_has_passed_ = false, is_dropped_ = false;
   bool is_in_transition_ = true, refuses_sidecar_ = false;

@@ -14,6 +14,10 @@ std::string describe_lateness(std::optional<Duration> late, Duration budget) {
                      write_duration(budget));
 }
 
+std::string blame_after(const std::string& conjunction, const Facts& facts) {
+  return facts.blame.empty() ? "" : conjunction + facts.blame;
+}
+
 }  // namespace
 
 std::string describe(const Answer& answer) {
@@ -37,9 +41,8 @@ std::string describe_liveness_route(const Facts& facts) {
 }
 
 std::string describe_unanswered(const Facts& facts) {
-  return fmt::format("clients have gone unanswered for {}{}{}",
-                     describe(facts.measured.unanswered.value_or(0s)), facts.blame.empty() ? "" : ", and ",
-                     facts.blame);
+  return fmt::format("clients have gone unanswered for {}{}",
+                     describe(facts.measured.unanswered.value_or(0s)), blame_after(", and ", facts));
 }
 
 std::string explain(const Verdict& verdict, const Limits& limits) {
@@ -60,9 +63,9 @@ std::string explain(const Verdict& verdict, const Limits& limits) {
   switch (verdict.state) {
     case State::starting:
       return fmt::format(
-          "{}{}{}; {}",
+          "{}{}; {}",
           facts.listening ? "a new listener that has not answered app.url yet" : "no listener at app.url",
-          facts.blame.empty() ? "" : ", and ", facts.blame,
+          blame_after(", and ", facts),
           !limits.can_restart ? "it has no liveness probe, so not restarting"
           : !facts.liveness_has_passed
               ? fmt::format("allowing {} (start_within)", write_duration(limits.start_within))
@@ -74,8 +77,7 @@ std::string explain(const Verdict& verdict, const Limits& limits) {
                              ? "; but " + describe_unanswered(facts)
                              : but_clock);
     case State::failing:
-      return fmt::format("health request failed: {}{}{}{}", answer, facts.blame.empty() ? "" : ", and ",
-                         facts.blame,
+      return fmt::format("health request failed: {}{}{}", answer, blame_after(", and ", facts),
                          clock.empty() && !limits.bypass ? "; it answers, so not restarting" : but_clock);
     case State::busy:
       if (!facts.late && limits.max_lag && facts.lag > limits.max_lag) {
@@ -91,9 +93,8 @@ std::string explain(const Verdict& verdict, const Limits& limits) {
       return fmt::format("{}{}{}", late, but_clock,
                          facts.sockets_visible ? "" : "; no socket evidence, so only stuck_after applies");
     case State::dead:
-      return fmt::format("{}: {}{}{}{}", name(*verdict.reason), clock,
-                         verdict.reason == Reason::given_up && !facts.blame.empty() ? ", though " : "",
-                         verdict.reason == Reason::given_up ? facts.blame : "", route);
+      return fmt::format("{}: {}{}{}", name(*verdict.reason), clock,
+                         verdict.reason == Reason::given_up ? blame_after(", though ", facts) : "", route);
     case State::unknown:
       if (verdict.passes_for_kubelet) {
         return fmt::format(

@@ -4,9 +4,30 @@
 #include <utility>
 
 #include "verdict/explain.hpp"
-#include "verdict/living_state.hpp"
 
 namespace stillalive {
+namespace {
+
+// The state that app.url gives, whatever the clocks say: any but `dead`.
+State living_state(const AppRun& run, const Facts& facts, const Limits& limits) {
+  using Kind = Answer::Kind;
+  const auto waited = facts.health_waited;
+  if (run.last_answer == Kind::unasked && waited < limits.budget) return State::unknown;
+  if (!run.started || (!run.last_answer && !facts.late)) return State::starting;
+  // An app that is slow to fail is still failing, not stalled between its errors.
+  const bool failed = run.last_answer == Kind::fail || run.last_answer == Kind::dropped;
+  if (failed && waited < run.last_took * 2 + limits.budget) return State::failing;
+  if (!facts.late && run.last_answer == Kind::pass)
+    return limits.max_lag && facts.lag > limits.max_lag ? State::busy : State::healthy;
+  if (facts.database_outage) return State::waiting;
+  const bool recent = run.since_progress < limits.longest_lull() || !waited;
+  if (recent && run.progressed_while_late) return State::busy;
+  if (!facts.blame.empty()) return State::waiting;
+  // With peers, `stalled` takes a pod out of the Service, so one slow request does not lead to it.
+  return recent && limits.has_peers ? State::busy : State::stalled;
+}
+
+}  // namespace
 
 const Verdict& Judge::step(const Evidence& evidence, const Limits& limits, Time now) {
   // A gap means that the sidecar was frozen or throttled, and what it did not watch does not count.
@@ -43,15 +64,15 @@ void Judge::run_clocks(const Evidence& evidence, const Limits& limits, Duration 
 void Judge::follow_restarts(const Evidence& evidence, const Limits& limits, Time now) {
   const Observation& seen = evidence.seen;
   if (seen.probe) memory_.probes.note(*seen.probe, limits, now);
-  const AppRun last = memory_.run;
   const bool refused = seen.health.answer && seen.health.answer->kind == Answer::Kind::refused;
-  const bool new_listener = evidence.new_listener || (refused && last.started);
+  const bool new_listener = evidence.new_listener || (refused && memory_.run.started);
   // The restart of an app that never listened leaves no trace in the sockets.
   const bool restarted =
       new_listener ? memory_.probes.fill_window(limits)
                    : !evidence.listening && limits.has_kubelet && memory_.probes.outlast_window(limits);
   verdict_.is_new_run = new_listener || restarted;
   if (!verdict_.is_new_run) return;
+  const AppRun last = memory_.run;
   forget_app();
   if (restarted) return memory_.probes.note_restart();
   AppRun& run = memory_.run;
@@ -146,6 +167,7 @@ void Judge::gather_facts(const Evidence& evidence, const Limits& limits) {
   facts.listeners = seen.listeners;
   facts.clients = evidence.clients;
   facts.health_answer = seen.health.answer ? run.last_answer : std::nullopt;
+  facts.served_at = memory_.served_at;
   facts.database_outage = run.signals.has(Cause::database_down);
   const Signal* blame = run.signals.first(Shows::blame);
   facts.blame = blame != nullptr ? describe(*blame) : "";

@@ -33,6 +33,7 @@ struct Facts {
   std::optional<Listeners> listeners;
   std::optional<Clients> clients;
   std::optional<Answer::Kind> health_answer;  // if one came at this step
+  std::optional<Time> served_at;              // when clients last seemed to be served, in any run
   bool database_outage = false;               // confirmed by a check that has passed before
 };
 

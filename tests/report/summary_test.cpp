@@ -111,7 +111,7 @@ TEST_CASE_METHOD(Scene,
                                                {"HTTP 503", true, false}}));
   enter(State::failing, Answer::Kind::fail);
   verdict.facts.last_answer = answer + " in 1 ms";
-  if (serves) verdict.facts.signals = {{.cause = Cause::answers}};
+  if (serves) verdict.facts.served_at = now;
   CHECK(after(1s).starts_with("failing"));
   probing.redirects = true;
   CHECK(after(1s).starts_with("redirected") == refuses);
