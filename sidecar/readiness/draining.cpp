@@ -35,8 +35,6 @@ Duration Draining::Backoff::next(Time now) {
   return span = std::clamp(2 * span, first_backoff, longest_backoff);
 }
 
-Draining::Draining(uint64_t seed) : random_(seed) {}
-
 // Up to a quarter more, so that pods that left together do not come back together.
 Duration Draining::jittered(Duration span) { return span + span * static_cast<int>(random_() % 256) / 1024; }
 
@@ -55,8 +53,6 @@ DrainDecision Draining::decide(const Load& load, const std::optional<PeerPoll>& 
   if (!load.busy) last_heard_.reset();
   return last_ = decision;
 }
-
-bool Draining::wants_peers() const { return gave_way_at_.has_value(); }
 
 void Draining::watch_room(const PeerPoll& poll, Time now) {
   const bool room = has_room(poll);

@@ -36,13 +36,13 @@ struct DrainDecision {
 // Pure: the same seed and calls give the same decisions. scripts/simulate measures any change to it.
 class Draining {
  public:
-  explicit Draining(uint64_t seed);
+  explicit Draining(uint64_t seed) : random_(seed) {}
 
   // Call at least once a second. `latest` is empty until a poll has ended since the pod turned busy.
   DrainDecision decide(const Load& load, const std::optional<PeerPoll>& latest, Time now);
 
   // Whether to go on polling although the app is no longer late.
-  bool wants_peers() const;
+  bool wants_peers() const { return gave_way_at_.has_value(); }
 
  private:
   // A span that doubles each time it is needed, and is forgotten after a quiet time.

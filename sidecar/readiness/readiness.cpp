@@ -16,21 +16,16 @@ ReadinessDecision Readiness::decide(const Verdict& verdict, DatabaseHealth datab
   if (limits.max_wait && !limits.bypass &&
       shedding_.drains(verdict.facts.measured.request_wait, *limits.max_wait, wall_time))
     return {.why = "new requests have had to wait longer than max_wait", .sheds = true};
-  switch (limits.on_database_outage) {
-    case OutagePolicy::follow_app: break;
-    case OutagePolicy::unready:
-      if (database == DatabaseHealth::down)
-        return {false, "the database is down, and on_database_outage is unready"};
-      break;
-    case OutagePolicy::stay_ready:
-      if ((state == State::failing || state == State::waiting) && verdict.facts.database_outage &&
-          memory_.has_been_ready && !memory_.fails_on_its_own) {
-        return {true, "the database is down, and on_database_outage is stay_ready"};
-      }
-      break;
-  }
-  return {by_route.ready, by_route.why, !by_route.ready && !memory_.route_has_passed,
-          by_route.ready && state == State::starting};
+  if (limits.on_database_outage == OutagePolicy::unready && database == DatabaseHealth::down)
+    return {false, "the database is down, and on_database_outage is unready"};
+  const bool outage_is_to_blame = (state == State::failing || state == State::waiting) &&
+                                  verdict.facts.database_outage && !memory_.fails_on_its_own;
+  if (limits.on_database_outage == OutagePolicy::stay_ready && outage_is_to_blame && memory_.has_been_ready)
+    return {true, "the database is down, and on_database_outage is stay_ready"};
+  return {.ready = by_route.ready,
+          .why = by_route.why,
+          .may_redirect = !by_route.ready && !memory_.route_has_passed,
+          .keeps_last_result = by_route.ready && state == State::starting};
 }
 
 DrainDecision Readiness::decide_by_route(const Verdict& verdict, const std::optional<PeerPoll>& peers,

@@ -81,10 +81,6 @@ std::string service_of(const Report& report, Time now) {
                      report.readiness.why);
 }
 
-bool has(const Facts& facts, Cause cause) {
-  return std::ranges::count(facts.signals, cause, &Signal::cause) > 0;
-}
-
 // For an app that is not dead.
 std::string outlook_of(const Assessment& assessment, const Limits& limits) {
   const Verdict& verdict = assessment.verdict;
@@ -102,7 +98,8 @@ std::string outlook_of(const Assessment& assessment, const Limits& limits) {
                        rule_of(clock->reason).remedy);
   }
   if (facts.database_outage) return "no restart while the database is down";
-  if (has(facts, Cause::queue_moves)) return "no restart while its queue moves";
+  if (std::ranges::count(facts.signals, Cause::queue_moves, &Signal::cause) > 0)
+    return "no restart while its queue moves";
   if (assessment.phase.is_in_transition()) return "no restart while it starts or stops";
   if (clock && !facts.blame.empty()) return "no restart while it waits" + bound;
   return facts.liveness_failing_since ? "no restart yet" : "no restart while its liveness route passes";
@@ -130,20 +127,19 @@ void append(std::string& text, const std::string& clause) {
 
 Condition condition_of(const Assessment& assessment, const ReadinessDecision& readiness) {
   const Verdict& verdict = assessment.verdict;
+  const Facts& facts = verdict.facts;
   const State state = verdict.state;
-  const auto trouble = [&] {
-    // A death that the kubelet is still to confirm is not known to be one.
-    const bool is_surely_dead =
-        state == State::dead && (verdict.action == LivenessAction::fail || verdict.facts.liveness_has_passed);
-    if (verdict.passes_for_kubelet || (assessment.phase.refuses_sidecar() && !is_surely_dead))
-      return Trouble::redirected;
-    if (state != State::healthy) return Trouble::none;
-    if (database_is_down(assessment)) return Trouble::database_down;
-    if (verdict.facts.measured.unanswered > 0s) return Trouble::unanswered;
-    if (verdict.facts.liveness_failing_since) return Trouble::liveness_failing;
-    return readiness.sheds || !describe_load(assessment).empty() ? Trouble::overloaded : Trouble::none;
-  };
-  return {state, trouble()};
+  // A death that the kubelet is still to confirm is not known to be one.
+  const bool is_surely_dead =
+      state == State::dead && (verdict.action == LivenessAction::fail || facts.liveness_has_passed);
+  if (verdict.passes_for_kubelet || (assessment.phase.refuses_sidecar() && !is_surely_dead))
+    return {state, Trouble::redirected};
+  if (state != State::healthy) return {state, Trouble::none};
+  if (database_is_down(assessment)) return {state, Trouble::database_down};
+  if (facts.measured.unanswered > 0s) return {state, Trouble::unanswered};
+  if (facts.liveness_failing_since) return {state, Trouble::liveness_failing};
+  const bool is_loaded = facts.measured.request_wait > long_wait || assessment.utilization > high_utilization;
+  return {state, readiness.sheds || is_loaded ? Trouble::overloaded : Trouble::none};
 }
 
 std::string Summary::line() const {
