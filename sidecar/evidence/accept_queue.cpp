@@ -1,4 +1,4 @@
-// Whether the accept queue moves while our request waits in it.
+// Whether the app accepts connections while the sidecar's request waits in its accept queue.
 
 #include "evidence/socket_memory.hpp"
 #include "evidence/source.hpp"
@@ -20,6 +20,7 @@ class AcceptQueue {
     const auto accepted = static_cast<int>(length_ + arrivals - sample.queue_after);
     if (request_queued_ && accepted > 0 && input.listening) {
       found.raise({.cause = Cause::accepted, .count = accepted, .span = *input.gap});
+      // A hung app may still accept, so it is a proof only if clients were served since the queue last moved.
       if (input.feedback.served_at >= std::exchange(moved_at_, input.now))
         found.raise({.cause = Cause::queue_moves});
     }
@@ -30,8 +31,8 @@ class AcceptQueue {
  private:
   SocketMemory<bool> queued_;
   Time moved_at_;
-  uint32_t length_ = 0;
-  bool request_queued_ = false;
+  uint32_t length_ = 0;          // at the last sample
+  bool request_queued_ = false;  // at the last sample
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
-// Whether a back end within the pod works through its accept queue. Behind a front end such as nginx, that is
-// all that shows of an app that is so far behind that its clients have left.
+// Whether a back end within the pod works through its accept queue. When an app behind a front end such as
+// nginx is so overloaded that all its clients time out, this is the only sign that it works.
 
 #include <algorithm>
 

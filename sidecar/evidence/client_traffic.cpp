@@ -40,8 +40,8 @@ class ClientTraffic {
     uint64_t read = 0, written = 0, acknowledged = 0;
     uint64_t answered = 0;  // `read` when the socket last wrote
     bool holds_request = false;
-    bool in_hand = false;  // the app has read that request, and the client still waits
-    int samples_abandoned = 0;
+    bool in_progress = false;   // the app has read that request, and the client still waits
+    int samples_abandoned = 0;  // since the client closed its end
     bool keepalive = false, on_side_port = false;
   };
 
@@ -64,20 +64,20 @@ class ClientTraffic {
                   .on_side_port = socket.role == Socket::Role::side_client};
     Tally& tally = tally_of(socket);
     const bool open = socket.phase == Phase::open;
-    client.in_hand = client.holds_request && socket.unread == 0 && open;
+    client.in_progress = client.holds_request && socket.unread == 0 && open;
     if (!input.gap) {
       const bool owes_answer = client.holds_request || socket.since_received == socket.since_sent;
       client.answered = owes_answer ? 0 : client.read;
       return memory_.keep(socket.id, client);
     }
-    // A heartbeat is small and leaves at once. A download backs up behind its reader, who keeps taking it.
+    // A heartbeat is small, and is sent at once. A download has unsent bytes, and its client keeps reading.
     const bool downloading =
         before != nullptr && socket.unsent > 0 && client.acknowledged > past.acknowledged;
     if (client.written > past.written) {
       if (client.read > past.answered || downloading) {
         ++tally.answers;
       } else if (open && client.read > 0 && socket.since_received <= input.since_pass + kernel_tick) {
-        ++tally.streams;  // an older stream went on while the app passed, so it may be a mere heartbeat
+        ++tally.streams;  // only if requested since the last pass: an older stream may be a heartbeat
       }
       client.answered = client.read;
     }
@@ -94,8 +94,9 @@ class ClientTraffic {
       if (before != nullptr || socket.since_sent <= input.now - first_sample_ + kernel_tick) ++tally.answers;
       return;
     }
-    // A live loop with dead handlers closes as soon as a client leaves. Closing long after is work on a
-    // backlog. A connection that was reset has no last acknowledgement, and shows in no dump.
+    // An event loop whose handlers hang still closes a socket as soon as its client leaves. Only a close two
+    // samples later shows work on a backlog. A connection that its client reset leaves the samples at once,
+    // but is reported only when the app closes it. It has no acknowledgement later than its request.
     const bool was_reset =
         socket.received > 0 && socket.since_acknowledged + kernel_tick >= socket.since_received;
     const bool missed_twice =
@@ -108,12 +109,13 @@ class ClientTraffic {
 
   void follow_missing(const Client& client, bool closes_are_reported) {
     Tally& tally = client.on_side_port ? side_ : main_;
-    // A write to a client that has left draws a reset, and the app may close the socket only a minute later.
-    // But a keepalive probe draws one too.
+    // A write to a client that has left causes a reset, which removes the socket from the samples, perhaps a
+    // minute before the app closes it. A keepalive probe causes a reset too, so such a socket does not count.
     if (client.holds_request && client.samples_abandoned > 0 && !client.keepalive) ++tally.vanished;
     // Without close reports, assume that the app closed it.
     if (!closes_are_reported && client.holds_request) ++tally.cleared;
-    if (client.in_hand) ++tally.transfers;  // answered, most likely: the report will say
+    // It was probably answered. Until its close report shows that, it is only a sign of life.
+    if (client.in_progress) ++tally.transfers;
   }
 
   SocketMemory<Client> memory_;

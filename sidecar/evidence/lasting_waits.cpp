@@ -34,7 +34,7 @@ class LastingWaits {
              !was_overtaken(socket, input);
     };
     if (std::ranges::any_of(sample.open, is_calling)) found.raise({.cause = Cause::calling_out});
-    // A service that has replied while the app got nowhere is only being long-polled.
+    // If a service has replied since the app's last progress, it is up, and a wait for it is a long poll.
     std::erase_if(lasting, [&](const Socket* socket) {
       return was_overtaken(*socket, input) ||
              (socket->role != Socket::Role::dependency && replied_at_.contains(socket->service));
@@ -45,7 +45,7 @@ class LastingWaits {
  private:
   static constexpr size_t most_services = 256;
 
-  // Returns whether it was waiting at the last sample, and has heard nothing since.
+  // Returns whether it was waiting at the last sample, and has received nothing since.
   bool follow(const Socket& socket, Time now) {
     if (socket.is_client() && socket.received > 0 && socket.written > 0 &&
         socket.since_sent <= socket.since_received)
@@ -57,8 +57,8 @@ class LastingWaits {
     return false;
   }
 
-  // The app has answered a client since this call began, so the call did not stop it. A pool's connections to
-  // a dependency may well have stopped every route that needs them.
+  // The app has answered a client since this call began, so the call does not block the app. Calls to a
+  // dependency are exempt: they can block every route that needs their pool, while other routes answer.
   bool was_overtaken(const Socket& socket, const SourceInput& input) const {
     return socket.role != Socket::Role::dependency && socket.phase != Socket::Phase::connecting &&
            input.feedback.liveness_fails && answered_at_ > input.now - socket.since_sent + kernel_tick;
@@ -78,8 +78,8 @@ class LastingWaits {
   }
 
   SocketMemory<std::optional<uint64_t>> waits_;  // for one that waits, the bytes that it had received
-  std::map<uint32_t, Time> replied_at_;          // by service
-  Time answered_at_;                             // a client, on any port
+  std::map<uint32_t, Time> replied_at_;          // by Socket::service, since the last progress
+  Time answered_at_;                             // the last request that the app answered, on any port
 };
 
 }  // namespace
@@ -91,7 +91,7 @@ bool awaits_reply(const Socket& socket, Duration since_answer) {
   if (socket.since_sent > since_answer + kernel_tick) return false;
   if (socket.unacknowledged > 0 || socket.received == 0) return true;
   if (socket.since_sent != socket.since_received) return socket.since_sent < socket.since_received;
-  // Both in one tick. If a bare acknowledgement followed, the app had spoken last.
+  // It sent and received within one tick. A delayed acknowledgement after both shows that it sent last.
   const Duration ack_delay = socket.since_sent - socket.since_acknowledged;
   return ack_delay > kernel_tick && ack_delay < longest_delayed_ack;
 }

@@ -16,24 +16,25 @@ struct Clients {
 struct Evidence {
   Observation seen;
   Findings found;
-  bool new_listener = false;  // or none, where there was one
+  bool new_listener = false;  // also when the last listener has closed
   bool listening = false;
   bool sockets_visible = false;
-  bool is_complete = false;        // a sample at this step, with one before it and the closes between them
+  bool is_complete = false;        // this step has a sample to compare with the last, and is not `deaf`
   std::optional<Clients> clients;  // while the last sample is fresh
 };
 
-// Plain bytes, so that it can outlive the worker process.
+// Trivially copyable, so that it can be handed over to a new worker process.
 struct ReaderMemory {
   std::array<uint64_t, 8> listener_ids{};
   bool has_seen_listener = false;
   bool elsewhere = false;  // the app answers, from a listener that sock_diag does not show
-  bool refused = false;    // the last health request was
+  bool refused = false;    // the last request to app.url was refused
   bool database_has_passed = false;
-  std::optional<Time> answered_request, passed_request;  // when each was made
+  std::optional<Time> answered_request;  // when the last request that app.url answered was made
+  std::optional<Time> passed_request;    // when the last request that the liveness route passed was made
 };
 
-// Tells one listener from the next, and puts each observation to every source. Pure.
+// Notices when the app's listener is replaced, and hands each observation to every source.
 class EvidenceReader {
  public:
   explicit EvidenceReader(const ReaderMemory& memory = {}) : memory_(memory) {}
@@ -57,7 +58,7 @@ class EvidenceReader {
   RequestFollower requests_;
   Clients clients_;
   Time sampled_at_;
-  bool is_comparable_ = false;  // the next sample, with that one
+  bool is_comparable_ = false;  // the next sample can be compared with the last
 };
 
 }  // namespace stillalive

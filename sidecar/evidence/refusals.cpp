@@ -1,5 +1,6 @@
-// Calls that a service turns away, or never takes. The report of a close names no user, so the app's refusals
-// are told from a neighbour's by being news: those that went on while all was well excuse nothing.
+// Outbound connections that a service refuses, or never accepts. A close report does not say which container
+// made the connection. So only new refusals are an excuse, and not those that also occurred while the app was
+// healthy. To learn those, the sidecar samples for a while when connects fail in a healthy pod.
 
 #include <map>
 
@@ -24,13 +25,13 @@ class Refusals {
  private:
   static constexpr size_t most_services = 256;
   static constexpr Duration longest_handshake = 500ms;
-  static constexpr int learning_cycle = 10;  // listening for closes slows the node, so it is one part in ten
+  static constexpr int learning_cycle = 10;  // close reports slow the node, so learn for a tenth of the time
 
   struct Service {
     Signal signal;
     Time refused_at;
-    Duration left{};  // for which the refusal stands, since apps pause between attempts
-    bool is_usual = false;
+    Duration left{};        // for how much longer the refusal counts, since apps pause between attempts
+    bool is_usual = false;  // it was refused between two passes, with nothing wrong
   };
 
   void follow_pass(const SourceInput& input) {
@@ -49,7 +50,7 @@ class Refusals {
   }
 
   void follow_sample(const SocketSample& sample, const SourceInput& input) {
-    // While nobody listens for closes, a new refusal could not be heard.
+    // Without close reports a new refusal would be missed, so that time does not count.
     for (auto& [id, service] : services_)
       service.left = !input.gap ? 0s : service.left - (sample.deaf ? 0s : *input.gap);
     std::vector<uint16_t> reached;
@@ -83,7 +84,7 @@ class Refusals {
 
   std::map<uint32_t, Service> services_;
   std::optional<uint64_t> failed_connects_;
-  std::optional<Time> well_since_;  // a pass, since which nothing has been wrong
+  std::optional<Time> well_since_;  // the first pass since the last trouble
   Time learning_since_;
 };
 

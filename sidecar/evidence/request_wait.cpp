@@ -14,11 +14,11 @@ class RequestWait {
     if (input.requests) {
       wait_ = measure(*input.requests, input);
       if (wait_ >= old_age) long_at_ = input.now;
-      // With no clients to time, our own unread request shows a loop that has stopped.
+      // With no client waiting, the sidecar's own unread request still shows a blocked event loop.
       if (!wait_ && !input.requests->has_old_guess) wait_ = seen.unread_for;
     }
     if (seen.multiplexed || !input.has_listened || !seen.listeners || seen.lacks_samples) {
-      // The sockets do not show single requests, so the health request stands in for them.
+      // The sockets do not show single requests, so use the health request's latency.
       found.measured.request_wait = seen.latency;
     } else if (input.listening && input.has_fresh_sample) {
       found.measured.request_wait = wait_;
@@ -27,9 +27,12 @@ class RequestWait {
   }
 
  private:
-  static constexpr size_t fewest_waits = 5;
-  static constexpr Duration real_queue = 1s, queue_memory = 30s, onset = 2s;
+  static constexpr size_t fewest_waits = 5;      // from which to take a median or a rate
+  static constexpr Duration real_queue = 1s;     // a usual wait this long shows a queue
+  static constexpr Duration queue_memory = 30s;  // for how long that queue's rate is remembered
+  static constexpr Duration onset = 2s;          // for how long the next queue is assumed to have that rate
 
+  // How many requests ended in a span of time.
   struct Flow {
     Duration span{};
     size_t ended = 0;
@@ -41,13 +44,13 @@ class RequestWait {
   };
 
   std::optional<Duration> measure(const Requests& requests, const SourceInput& input) {
-    // Without the quick requests that came and went, long polls would pass for the usual wait.
+    // An incomplete sample lacks the quick requests, so long polls would be mistaken for the usual wait.
     const bool unread = std::ranges::any_of(requests.waiting, &Requests::Waiting::unread);
     if (requests.complete || unread || usual_wait_ >= old_age) note_waits(requests.waits);
 
     // A request that others overtake, such as a long poll, is not ahead of a new one.
     const bool loop_is_behind = input.seen.unread_for >= old_age;
-    // A drained pod that returns is flooded within a second, too soon to learn its usual wait and its rate.
+    // A drained pod is overloaded again within a second of turning ready, too soon to measure its rate anew.
     const bool had_queue = last_queue_ && input.now - last_queue_->seen_at < queue_memory;
     const Duration oldest_in_line =
         std::max({usual_wait_ * 2 + old_age, input.feedback.unanswered_for, had_queue ? onset : 0s});
@@ -62,7 +65,7 @@ class RequestWait {
     if (ahead == 0) return std::nullopt;
     if (flow.ended >= fewest_waits && usual_wait_ >= real_queue) last_queue_ = Queue{flow, input.now};
     if (flow.ended < fewest_waits && had_queue && oldest <= onset) flow = last_queue_->flow;
-    // New data makes a stream's unread bytes look young, so our own unread request counts too.
+    // New data resets the age of a stream's unread bytes, so the sidecar's own unread request counts too.
     if (flow.ended < fewest_waits) return std::max(oldest, input.seen.unread_for);
     // A few slow requests are no queue, so their age bounds the estimate.
     return std::min(flow.span * ahead / static_cast<int64_t>(flow.ended),
@@ -96,8 +99,8 @@ class RequestWait {
   }
 
   std::optional<Duration> wait_;  // at the last sample
-  Time long_at_;
-  Duration usual_wait_{};
+  Time long_at_;                  // when it was last old_age or more
+  Duration usual_wait_{};         // the median of waits_
   std::vector<Duration> waits_;
   std::deque<Flow> flows_;  // newest first
   std::optional<Queue> last_queue_;

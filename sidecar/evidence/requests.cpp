@@ -71,13 +71,13 @@ void RequestFollower::follow_open(const Socket& socket, std::optional<Duration> 
   next.is_streaming = holds && (is_pong || is_upload || (past.is_streaming && !wrote));
 
   next.is_unread = socket.unread > 0;
-  // It may need no answer, so to have read it at last is the work that shows.
+  // Reading old data counts as work on a backlog, since the data may need no answer.
   if (past.is_unread && past.age >= old_age && has_read) ++requests.answered_old;
   if (is_upload && !is_pong) {
     ++requests.answered;
     requests.answered_old += socket.written == 0 ? 1 : 0;
   } else if (wrote && !next.is_streaming && (has_read || past.age)) {
-    // Of a request that came and went, only the last can be timed, and only if no other has followed it.
+    // Of the requests between two samples only the last can be timed, and only if no new one has arrived.
     const Duration wait = past.age ? *past.age + *gap - std::min(*gap, socket.since_sent)
                           : holds  ? 0s
                                    : std::min(*gap, socket.since_received - socket.since_sent);
@@ -115,7 +115,7 @@ void RequestFollower::follow_closed(const Socket& socket, Requests& requests) {
     requests.waits.push_back(wait);
     requests.left_unseen += wait >= old_age && past.age < old_age ? 1 : 0;
   }
-  // Its wait was counted when it left the dumps.
+  // Its wait was already counted, at the first sample from which it was missing.
   if (past.age && before->samples_missing > 0) requests.waits.resize(waits_before);
 }
 

@@ -10,11 +10,12 @@ namespace stillalive {
 // A request is old once it has waited this long.
 constexpr Duration old_age = 400ms;
 
-// The clients' requests at one socket sample, and what became of those before it.
+// The clients' requests at one socket sample, and how those since the last sample ended.
 //
 // Unread bytes are a fact. "Read and not yet answered" is a guess, since a WebSocket's message or a line of a
 // log looks the same. A guess counts only on a port that has answered before, and only with a second sign:
-// it is the first request of its connection, or a surer request has waited at least half as long.
+// it is the first request of its connection, or a surer request has waited at least half as long. The surer
+// ones are the health request, unread requests and first requests.
 struct Requests {
   struct Waiting {
     Duration age{};
@@ -25,13 +26,13 @@ struct Requests {
   std::vector<Duration> waits;  // of those that ended, answered or not
   int connections = 0;
   int answered = 0;
-  int answered_old = 0;        // so the app was at work on them, or on those ahead
+  int answered_old = 0;        // after a long wait, which shows a backlog and not a hang
   int left_unseen = 0;         // old ones whose clients left before a sample showed them as old
-  bool complete = false;       // it includes the connections that came and went between two samples
-  bool has_old_guess = false;  // that did not count, so the wait is not known to be short
+  bool complete = false;       // it includes the connections that opened and closed between two samples
+  bool has_old_guess = false;  // an old guess did not count, so the wait is not known to be short
 };
 
-// Follows requests from one sample to the next. Pure.
+// Follows requests from one sample to the next.
 class RequestFollower {
  public:
   // `health_wait` is absent until app.url has answered a request.
@@ -56,7 +57,7 @@ class RequestFollower {
   SocketMemory<Connection> memory_;
   std::set<uint16_t> answering_ports_;
   bool health_is_answered_ = false;
-  Duration surest_wait_{};  // at this sample
+  Duration surest_wait_{};  // the longest wait of a surer request, at this sample
 };
 
 }  // namespace stillalive

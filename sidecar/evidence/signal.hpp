@@ -39,7 +39,7 @@ constexpr size_t cause_count = static_cast<size_t>(Cause::migrating) + 1;
 // One thing that a source has found.
 struct Signal {
   Cause cause{};
-  uint16_t port = 0;  // what it is about, where that is a port
+  uint16_t port = 0;  // of the service that it is about, if any
   int count = 0;
   Duration span{};  // how long it took, or the time in which it was counted
 };
@@ -49,16 +49,16 @@ struct Measurements {
   enum class Slots : uint8_t { accounted_for, leaked, unread };
 
   std::optional<Duration> request_wait;  // of a request that arrives now
-  bool had_long_wait = false;            // a moment ago
-  std::optional<Duration> old_requests;  // for how long requests have been growing old
+  bool had_long_wait = false;            // within Limits::longest_lull()
+  std::optional<Duration> old_requests;  // since requests began to wait for old_age or more
   std::optional<Duration> unanswered;    // for how long clients have gone unanswered; 0 while they are served
   Slots slots{};
   bool slots_are_fresh = false;     // read at this step
   bool database_is_unsure = false;  // a check that could prove an outage is under way
-  bool learns_refusals = false;     // connections fail although all is well, and only close reports name them
+  bool learns_refusals = false;  // connects fail in a healthy pod, so close reports are needed to see which
 };
 
-// What the sources make of one observation.
+// What the sources have found in one observation.
 struct Findings {
   std::vector<Signal> signals;
   Measurements measured;

@@ -18,7 +18,7 @@ class SocketMemory {
     bool accounted_for = false;
   };
 
-  // What the last sample left of a socket that is in this one, open or closed; null for a new socket.
+  // What was kept of a socket, or null for a new one. Marks it as present in this sample, open or closed.
   const Entry* recall(uint64_t id) {
     const auto found = std::ranges::lower_bound(last_, id, {}, &Entry::id);
     if (found == last_.end() || found->id != id) return nullptr;
@@ -28,7 +28,7 @@ class SocketMemory {
 
   void keep(uint64_t id, Facts facts) { next_.push_back({id, facts}); }
 
-  // Calls `on_missing` for each socket that has just left the dumps with no report of its close.
+  // Calls `on_missing` for each socket that has just gone missing from the samples with no close report.
   void end_sample(const auto& on_missing) {
     for (Entry& entry : last_) {
       if (entry.accounted_for || entry.samples_missing == samples_remembered) continue;
@@ -43,7 +43,7 @@ class SocketMemory {
   }
 
  private:
-  // On a loaded node, the report of a close can trail the socket's going by seconds.
+  // On a loaded node, a close report can arrive seconds after the socket has gone.
   static constexpr int samples_remembered = 6;
 
   std::vector<Entry> last_, next_;

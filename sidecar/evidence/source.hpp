@@ -10,12 +10,13 @@ namespace stillalive {
 // What the sources need from the settings and the last verdict.
 struct Feedback {
   Duration prompt_within{};  // an answer of the liveness route is late after this
-  Duration glance_period{}, longest_lull{}, longest_retry_pause{};
-  bool all_is_well = false, liveness_fails = false;
+  Duration glance_period{}, longest_lull{}, longest_retry_pause{};  // as in Limits
+  bool all_is_well = false;  // both routes pass, and no client's request is old
+  bool liveness_fails = false;
   std::optional<Time> served_at;  // when clients last seemed to be served
   std::optional<Time> backlog_moved_at;
   Duration unanswered_for{};
-  std::optional<Time> in_doubt_since;  // clients may be stuck since then, although the app passes
+  std::optional<Time> in_doubt_since;  // since then requests have been old, though the liveness route passes
 };
 
 // All that a source may look at.
@@ -23,19 +24,19 @@ struct SourceInput {
   const Observation& seen;
   Feedback feedback;
   Time now;
-  // Since the socket sample before this one. Without it, a source forgets the sockets that it knew.
+  // Since the last socket sample. Absent at a step with no sample, and at the first sample after a pause.
   std::optional<Duration> gap;
   std::optional<Requests> requests;  // at a step with a socket sample
   bool has_fresh_sample = false;     // at this step or shortly before
-  bool listening = false;     // an app that has closed its listener is gone, though it serves old connections
-  bool has_listened = false;  // in any run
+  bool listening = false;            // without a listener, work on old connections is not progress
+  bool has_listened = false;         // in any run
   bool database_has_passed = false;
   Duration since_answer{};  // since the last health request that got an answer was made
   Duration since_pass{};    // the same, for a pass of the liveness route
 
-  // A wait that began longer ago did not stop the app, which has served since.
+  // How old an outbound wait can be and still be what blocks the app. The app has served since older ones.
   Duration since_served(Duration since_own_request) const {
-    // A pool fills before its callers queue.
+    // Calls hang for a while before their pool is used up and clients begin to wait.
     constexpr Duration time_to_fill = 1min;
     return std::max(since_own_request,
                     feedback.in_doubt_since ? now - *feedback.in_doubt_since + time_to_fill : 0s);

@@ -1,5 +1,5 @@
-// Whether requests keep arriving and the app answers under a quarter of them. A share keeps scrapes from
-// hiding a hang, and one bad route from being one.
+// Whether requests keep arriving and the app answers under a quarter of them. The test is a share, so that
+// answered metrics scrapes do not hide a hang, and one hung route among many does not count as one.
 
 #include <deque>
 
@@ -30,19 +30,19 @@ class UnansweredClients {
     Time at;
     int unanswered = 0, answered = 0;
   };
-  // From an old request until the app is seen to answer, or the traffic ends.
+  // A time of suspicion: from an old request until the app is seen to answer, or the traffic ends.
   struct Spell {
     Time first, last;  // when unanswered requests arrived
     Time began;
     int requests = 0, waiting = 0;
     std::deque<Tally> tallies;
-    bool is_found = false;
+    bool is_found = false;  // the suspicion is confirmed: clients are unanswered
   };
 
   void follow(const Requests& requests, const SourceInput& input) {
     const Time now = input.now;
     const Duration glance = input.feedback.glance_period;
-    // Older requests were there when the app was last seen to be well.
+    // A request that arrived before this was already old at the last sample, so it is not counted now.
     const Time horizon = std::exchange(looked_at_, now).value_or(now - glance) - old_age - kernel_tick;
     Tally tally{.at = now, .unanswered = requests.left_unseen, .answered = requests.answered};
     Time first = now - old_age, last = requests.left_unseen > 0 ? first : Time();
@@ -72,7 +72,7 @@ class UnansweredClients {
     const bool is_behind = requests.answered_old > 0 || input.feedback.backlog_moved_at >= spell.began;
     const bool has_traffic =
         now - spell.last <= longest_gap || (spell.is_found && spell.waiting >= fewest_requests);
-    // A spell lasts for one complete sample if it can, so that the wait gets measured.
+    // Wait for one complete sample, so that the request wait is measured before sampling stops.
     const bool may_end = requests.complete || now - spell.began >= glance;
     if (!has_traffic || (may_end && (is_behind || (answers_enough && is_sure)))) {
       spell_.reset();

@@ -11,7 +11,7 @@ constexpr Duration confirmation = 1500ms;
 // Peers on crowded nodes miss a poll now and then.
 constexpr Duration tolerated_silence = 3s;
 
-// The kubelet has probably not noticed a shorter drain, so no rest follows it.
+// The kubelet has probably not noticed a shorter drain, so the pod may turn ready at once after it.
 constexpr Duration shortest_real_drain = 5s;
 
 constexpr Duration first_backoff = 10s;
@@ -61,7 +61,7 @@ void Draining::watch_room(const PeerPoll& poll, Time now) {
   since = since.value_or(now);
 
   if (gave_way_at_ && (confirmed(full_since_, now) || !any_ready(poll))) {
-    // The peers could not carry this pod's load. Return, and wait longer before giving way again.
+    // The peers could not carry this pod's load. Turn ready, and wait longer before the next drain.
     distrust_until_ = now + jittered(distrust_.next(now));
     gave_way_at_ = resting_until_ = std::nullopt;
   }

@@ -32,8 +32,8 @@ struct DrainDecision {
   std::string_view why;  // a fixed phrase for logs and /status; empty when peers change nothing
 };
 
-// Readiness under readiness.peers: a busy pod gives way only while other replicas have room for its load.
-// Pure: the same seed and calls give the same decisions. scripts/simulate measures any change to it.
+// Readiness under readiness.peers: a busy pod drains only while other replicas have room for its load.
+// The same seed and calls give the same decisions. scripts/simulate measures any change to it.
 class Draining {
  public:
   explicit Draining(uint64_t seed) : random_(seed) {}
@@ -62,8 +62,8 @@ class Draining {
   DrainDecision last_;
   std::optional<Time> last_heard_;  // from any peer, since the pod turned busy
   std::optional<Time> room_since_, full_since_;
-  std::optional<Time> gave_way_at_;
-  std::optional<Time> resting_until_;  // a pod that recovers stays out a while, or it is flooded again
+  std::optional<Time> gave_way_at_;    // when it began to drain because the peers had room
+  std::optional<Time> resting_until_;  // a recovered pod stays unready a while, or it is overloaded again
   Time distrust_until_;                // room at the peers is ignored until then
   Backoff rest_, distrust_;
 };

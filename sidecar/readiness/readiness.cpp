@@ -5,7 +5,7 @@ namespace stillalive {
 ReadinessDecision Readiness::decide(const Verdict& verdict, DatabaseHealth database,
                                     const std::optional<PeerPoll>& peers, const Limits& limits, Time now,
                                     Duration wall_time) {
-  // `dead` alone drains nobody: the author's readiness probe would not have.
+  // Being dead does not by itself make the pod unready: the author's readiness probe follows only app.url.
   const State state = verdict.living_state;
   memory_.route_has_passed |= verdict.facts.health_answer == Answer::Kind::pass;
   if (state == State::healthy || state == State::starting)

@@ -7,6 +7,7 @@
 
 namespace stillalive {
 
+// Trivially copyable, so that it can be handed over to a new worker process.
 struct ReadinessMemory {
   bool route_has_passed = false;  // for the sidecar, ever
   bool has_been_ready = false;    // in this run of the app
@@ -23,7 +24,7 @@ struct ReadinessDecision {
   bool sheds = false;
 };
 
-// From the state to /readyz, by way of the outage policy, the wait and the peers. Pure.
+// Decides /readyz from the app's state, the request wait, the peers and the policy for a database outage.
 class Readiness {
  public:
   explicit Readiness(uint64_t seed, const ReadinessMemory& memory = {}) : draining_(seed), memory_(memory) {}

@@ -7,10 +7,11 @@
 
 namespace stillalive {
 
-// Readiness under readiness.max_wait. Pure. scripts/simulate measures any change to it.
+// Readiness under readiness.max_wait. scripts/simulate measures any change to it.
 //
-// An ingress refuses requests only while no pod is ready. In a large fleet the pods would return one by one,
-// and each be flooded with the load of all. So flooded pods return together, on a beat of the wall clock.
+// An ingress refuses requests only while no pod is ready. In a large fleet the pods would turn ready one by
+// one, and each get the whole fleet's load. So a pod that was far over max_wait ("flooded") turns ready only
+// at a multiple of 4 * max_wait on the wall clock (a "beat"), together with the others.
 class Shedding {
  public:
   // `wait` is how long a request that arrives now would wait, if known. `wall_time` counts from the epoch.

@@ -4,20 +4,20 @@
 
 namespace stillalive {
 
-// The author's readiness thresholds, counted in real requests to the app. Pure, and plain bytes.
+// The author's readiness thresholds, counted in requests to the app and not in probes of the sidecar.
 class Thresholds {
  public:
   bool passes(const Verdict& verdict, const Limits& limits, Time now) {
     const auto answer = verdict.facts.health_answer;
-    // Short of a bypass, lateness is a failure only in an app that serves nobody.
+    // Except in a bypass, lateness is a failure only in an app that serves nobody.
     const bool is_late = verdict.facts.late && verdict.living_state != State::failing &&
                          (limits.bypass || verdict.living_state != State::busy);
     if (answer == Answer::Kind::pass && !(limits.bypass && is_late)) {
       count(true, limits);
       failed_at_ = {};
     } else if (answer ? answer != Answer::Kind::unasked : is_late) {
-      // Once for each probe of the author's, however often the route is asked. Answers come a little
-      // unevenly.
+      // Count one failure for each period of the author's probe, however often the route is asked. Answers
+      // arrive a little unevenly, so allow a tenth less.
       const Duration period =
           answer ? limits.health_period * 9 / 10 : std::max(limits.health_period, limits.budget);
       if (!failed_at_ || now - *failed_at_ >= period) count(false, limits), failed_at_ = now;
@@ -34,7 +34,7 @@ class Thresholds {
   }
 
   bool passes_ = false;
-  int in_a_row_ = 0;  // of results that disagree with it
+  int in_a_row_ = 0;  // results that disagree with passes_
   std::optional<Time> failed_at_;
 };
 

@@ -6,17 +6,17 @@
 
 namespace stillalive {
 
-// The readiness probes that found no fresh decision, and when they may be answered. Pure.
+// The readiness probes that found no fresh decision, and when they may be answered.
 class WaitingProbes {
  public:
-  // Returns whether the last decision is fresh after all.
+  // Adds a probe. Returns true if it need not wait, because a fresh decision has been made meanwhile.
   bool add(const Limits& limits, Time now) {
     if (now >= fresh_until_) wait_until_ = now + limits.budget;
     return now < fresh_until_;
   }
   bool any(Time now) const { return now < wait_until_; }
 
-  // With max_wait they wait for a look at the sockets, and never for the app.
+  // They wait for a prompt answer of app.url. With max_wait, they wait only for the next observation.
   void note(const Observation& seen, const Limits& limits, Time now) {
     if (!(limits.max_wait ? any(now) : seen.health.answer && seen.health.answer->took < limits.budget))
       return;
@@ -24,8 +24,8 @@ class WaitingProbes {
     wait_until_ = {};
   }
 
-  // Returns whether they may now be answered. Where the outage policy turns on it, the database is heard
-  // first.
+  // Returns whether they may now be answered. If the answer depends on the database, they also wait for
+  // its check.
   bool settle(const Verdict& verdict, bool awaits_database, const Limits& limits, Duration max_age,
               Time now) {
     const OutagePolicy policy = limits.on_database_outage;
@@ -45,7 +45,7 @@ class WaitingProbes {
   Time settled_at() const { return settled_at_; }
 
  private:
-  std::optional<Time> heard_at_;
+  std::optional<Time> heard_at_;  // when what they wait for came
   Time wait_until_, fresh_until_, settled_at_;
 };
 

@@ -7,8 +7,7 @@
 
 namespace stillalive {
 
-// What a person is told first. A state says only how app.url fares, so these take its place where it would
-// hide the trouble.
+// A State describes only app.url, which can mislead. `status` then opens with one of these instead.
 enum class Trouble { none, database_down, unanswered, liveness_failing, overloaded, redirected };
 
 constexpr std::array<std::string_view, 6> trouble_names{

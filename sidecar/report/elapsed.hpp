@@ -8,7 +8,7 @@
 
 namespace stillalive {
 
-// For how long things have been so. Unlike the rule's clocks, these times never pause. Pure, and plain bytes.
+// The durations that `status` shows. Unlike the rule's clocks, they never pause.
 struct Elapsed {
   void note(const Verdict& verdict, Condition now_in, bool ready, Time now) {
     if (condition_since == Time() || now_in.name() != condition.name()) condition_since = now;

@@ -45,11 +45,11 @@ bool Journal::note(const Assessment& assessment) {
   point_began_ = std::max(point_began_.value_or(assessment.at), assessment.at - Duration(10min));
   for (; assessment.at - *point_began_ >= TimelinePoint::step; *point_began_ += TimelinePoint::step) {
     push(edit().timeline, point_, kept_points);
-    // A step with no assessment in it was not watched.
+    // A point with no assessment in its time is `unknown`.
     point_ = {.state =
                   assessment.at - *point_began_ < TimelinePoint::step * 2 ? verdict.state : State::unknown};
   }
-  // A point shows the trouble in its five seconds, however short.
+  // A point shows any state but `healthy` that occurred in its five seconds, however briefly.
   if (verdict.state != State::healthy && point_.state != State::dead) point_.state = verdict.state;
   point_.lag = std::max(point_.lag, assessment.lag.current(assessment.at));
 

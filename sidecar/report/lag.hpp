@@ -16,6 +16,7 @@ class RecentLag {
 
   void begin_sample(Time now) { pending_since_ = now; }
   void drop_sample() { pending_since_.reset(); }
+  // The sample is stale after `lasts`.
   void end_sample(Duration lag, Time now, Duration lasts) {
     drop_sample();
     note_stall(lag, now, lasts);

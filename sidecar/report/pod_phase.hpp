@@ -8,10 +8,10 @@ namespace stillalive {
 struct Probing {
   bool liveness = false;  // or, where it has no such probe, whatever shows that the app's container runs
   bool readiness = false;
-  bool redirects = false;  // the kubelet is sent on to app.url, or will be
+  bool redirects = false;  // the kubelet is redirected to the app, or will be once the app fails
 };
 
-// Why an unready pod may be nothing to alert on. Pure, and plain bytes.
+// Finds the cases in which an unready pod should raise no alert.
 class PodPhase {
  public:
   void note(const Verdict& verdict, const Probing& probing, const Limits& limits, Time now) {
@@ -28,7 +28,7 @@ class PodPhase {
     refuses_sidecar_ = !passed_at_ && seems_refused(verdict, probing, now);
   }
 
-  // It is starting or being deleted.
+  // The pod is starting or being deleted.
   bool is_in_transition() const { return is_in_transition_; }
   // app.url has never passed for the sidecar, but seems to for the kubelet.
   bool refuses_sidecar() const { return refuses_sidecar_; }

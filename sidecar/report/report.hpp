@@ -25,7 +25,7 @@ struct Histogram {
   }
 };
 
-// By Answer::Kind. The last also counts those that the sidecar left, and that did not pass after all.
+// By Answer::Kind. The last also counts requests that the sidecar left at their timeout, unless they passed.
 constexpr std::array<std::string_view, 6> check_results{"success", "failure", "dropped",
                                                         "refused", "error",   "abandoned"};
 
@@ -60,7 +60,7 @@ struct PeersReport {
   int asked = 0, answered = 0, healthy = 0;
 };
 
-// A verdict with all that stood behind it.
+// A verdict with the measurements of the same step.
 struct Assessment {
   Verdict verdict;
   RecentLag lag;
@@ -88,7 +88,7 @@ struct TimelinePoint {
   State state{};
 };
 
-// The past, in a fixed size. Reports share one copy until it changes.
+// The recent past, bounded in size. Reports share one copy until it changes.
 struct History {
   std::deque<Transition> transitions;
   std::deque<TimelinePoint> timeline;
@@ -101,18 +101,18 @@ struct RedirectTarget {
 };
 
 struct RedirectTargets {
-  std::string proof;  // on the sidecar's own port
+  std::string proof;  // a location on the sidecar's own port, to test whether a caller follows redirects
   std::optional<RedirectTarget> liveness, readiness;
 };
 
-// A probe that was sent on to the app.
+// A probe that was redirected to the app.
 struct Redirect {
   uint64_t caller = 0;  // as KernelSocket::remote_host
   uint16_t port = 0;
   Time at;
 };
 
-// What the pod's annotations have done.
+// The effects of the pod's annotations.
 struct Steering {
   Time held_until;
   std::vector<std::string> tuned, problems;
@@ -123,9 +123,9 @@ struct Steering {
 struct Report {
   Assessment assessment;
   ReadinessDecision readiness;
-  // While that may be given without asking the app again, and when it was last settled for waiting probes.
-  Time ready_until, settled_at;
-  Time liveness_request_due;  // from then on, a liveness probe has the app asked
+  Time ready_until;           // until then, `readiness` answers a probe without asking the app again
+  Time settled_at;            // the waiting probes that arrived by then may be answered
+  Time liveness_request_due;  // from then on, a liveness probe causes a request to the app
   std::shared_ptr<const RedirectTargets> redirects;
   bool redirects_readiness = false;  // so the kubelet may find the app ready, although the sidecar does not
   Limits limits;

@@ -6,7 +6,7 @@
 
 namespace stillalive {
 
-// Notices a new run of the app, and tells what state the last one was in. Pure.
+// Notices a new run of the app, and tells what state the last one was in.
 class Restarts {
  public:
   std::optional<State> note(const Verdict& verdict, Time now) {
@@ -14,7 +14,7 @@ class Restarts {
     if (verdict.is_new_run || verdict.state != state_) since_ = now;
     if (verdict.is_new_run) settled_ = State::starting;
     state_ = verdict.state;
-    // An app on its way out drops a request or two. That is not the state that it was killed in.
+    // An app that is shutting down drops a request or two. That is not the state that it was killed in.
     if (state_ != State::failing || now - since_ >= 2s) settled_ = state_;
     was_listening_ = verdict.facts.listening;
     return was_listening_ ? std::exchange(ended_in_, std::nullopt) : std::nullopt;
@@ -28,7 +28,7 @@ class Restarts {
 };
 
 // Counts each death once. A route that has never passed for the sidecar may still pass for the kubelet, so
-// such a death counts only when the kubelet has confirmed it by a restart. Pure.
+// such a death counts only when the kubelet has confirmed it by a restart.
 class Deaths {
  public:
   // A death that the last worker counted is not counted again.

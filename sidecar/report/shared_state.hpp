@@ -20,7 +20,7 @@ struct ProbeNews {
 // All that the two threads share. The lock is held only to copy a few words.
 class SharedState {
  public:
-  // `wake` has the watching thread take a step.
+  // `wake` makes the watching thread take a step.
   explicit SharedState(std::function<void()> wake) : wake_(std::move(wake)) {}
 
   void publish(std::shared_ptr<const Report> report) {

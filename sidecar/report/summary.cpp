@@ -7,7 +7,7 @@
 namespace stillalive {
 namespace {
 
-// As in the alert StillaliveAppBusy.
+// The thresholds of the alert StillaliveAppBusy.
 constexpr Duration long_wait = 1s;
 constexpr double high_utilization = 0.9;
 
@@ -81,7 +81,7 @@ std::string service_of(const Report& report, Time now) {
                      report.readiness.why);
 }
 
-// For an app that is not dead.
+// Whether and when an app that is not dead would be restarted.
 std::string outlook_of(const Assessment& assessment, const Limits& limits) {
   const Verdict& verdict = assessment.verdict;
   const Facts& facts = verdict.facts;

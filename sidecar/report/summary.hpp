@@ -2,7 +2,7 @@
 
 #include "report/report.hpp"
 
-// The first line of `status`, which the page and `pods` show too. Pure.
+// The first line of `status`, which the page and `pods` show too.
 namespace stillalive {
 
 Condition condition_of(const Assessment& assessment, const ReadinessDecision& readiness);

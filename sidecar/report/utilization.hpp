@@ -8,13 +8,13 @@
 
 namespace stillalive {
 
-// The share of the last 60 samples of lag that the app did not take at once; of the last minute, if that has
-// more. Pure.
+// The share of the sidecar's requests that the app did not read at once: of the last 60, or of those in the
+// last minute if they are more.
 class Utilization {
  public:
   static constexpr Duration at_once = 2500us;
 
-  // `interval` is the usual time between samples. A slow one stands for those that it held back.
+  // `interval` is the usual time between samples. A slow sample also counts for those that it delayed.
   void add(Duration lag, Duration interval, Time now) {
     kept_ = std::clamp<size_t>(static_cast<size_t>(1min / interval), 60, most);
     push(lag > at_once, std::max<size_t>(1, held_back(lag + interval, interval, now)));
@@ -22,7 +22,8 @@ class Utilization {
     if (lag > at_once * 20) stalled_at_ = now;
   }
 
-  // Clients that wait while the samples do not show that those never reach what serves the clients.
+  // If clients wait while the samples show no lag, the samples do not measure what serves the clients. The
+  // share is then unknown for ten minutes.
   void compare(std::optional<Duration> request_wait, Duration worst_lag, Time now) {
     if (request_wait >= 1s)
       blind_until_ = worst_lag * 20 < request_wait && now - stalled_at_ > 1min ? now + 10min : Time();
@@ -50,7 +51,7 @@ class Utilization {
     known_ = std::min(kept_, known_ + count);
   }
 
-  std::bitset<most> busy_;
+  std::bitset<most> busy_;  // one bit a sample, the newest in bit 0
   size_t known_ = 0, kept_ = 60;
   Time sampled_at_, blind_until_, stalled_at_;
 };

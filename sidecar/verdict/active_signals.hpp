@@ -4,7 +4,7 @@
 
 namespace stillalive {
 
-// The signals that still stand: the latest of each cause. Plain bytes, so that they can outlive the worker.
+// The latest signal of each cause, until it expires.
 class ActiveSignals {
  public:
   void raise(const Signal& signal, Time now) {
@@ -18,7 +18,7 @@ class ActiveSignals {
     }
   }
 
-  // The first in the table that has one of these effects, or that shows this.
+  // The first in the table of causes that has one of these effects, or that shows this; null if none does.
   const Signal* first(Effects effects) const {
     return first_if([=](const CauseRule& rule) { return effects.has(rule.effect); });
   }

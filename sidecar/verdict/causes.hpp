@@ -13,7 +13,7 @@ enum class Effect : uint8_t { pass, progress, sign_of_life, excuse, proof };
 constexpr std::array<std::string_view, 5> effect_names{"pass", "progress", "sign of life", "excuse", "proof"};
 constexpr std::string_view name(Effect effect) { return effect_names.at(static_cast<size_t>(effect)); }
 
-// What else it shows.
+// What a signal shows about the app, besides its effect on the clocks.
 enum class Shows : uint8_t {
   service,  // clients are served
   work,     // a late app is `busy`, and not `stalled`
@@ -34,11 +34,11 @@ class Set {
 };
 using Effects = Set<Effect>;
 
-// How long a signal stands.
+// When a signal expires.
 enum class Hold : uint8_t {
-  step,
-  sample,  // until the next socket sample
-  lull,    // through the pause that a busy app may make between answers
+  step,    // at the next step
+  sample,  // at the next socket sample
+  lull,    // after Limits::longest_lull()
 };
 
 struct CauseRule {
@@ -50,7 +50,7 @@ struct CauseRule {
   std::string_view phrase;  // may name {count}, {s} for its plural, {port}, and {span} or {age}
 };
 
-// Where several stand at once, the earlier row is the one that is named.
+// Where several signals are active at once, messages name the one in the earliest row.
 const std::array<CauseRule, cause_count>& cause_rules();
 inline const CauseRule& rule_of(Cause cause) { return cause_rules().at(static_cast<size_t>(cause)); }
 

@@ -29,7 +29,8 @@ Pace while_reporting_failure(const Situation& s) {
   return reports && is_up(s) ? Pace::runs : Pace::zero;
 }
 
-// A restart does not free a lock. But the app may wait for one that it holds itself, so the excuse ends.
+// An app that waits for the database may wait for a lock, which a restart would not free. But it may hold
+// that lock itself, so the wait puts the clock off only for give_up_after.
 Pace while_unrecovered(const Situation& s) {
   const bool unwell = s.living_state == State::failing || s.living_state == State::waiting ||
                       s.living_state == State::stalled;
@@ -39,7 +40,7 @@ Pace while_unrecovered(const Situation& s) {
   return may_wait && s.run.signals.has(Cause::lasting_wait) ? Pace::put_off : Pace::runs;
 }
 
-// A leak must show at every reading. One that failed shows nothing either way.
+// A leak must show at every reading. A failed reading only pauses the clock.
 Pace while_leaked(const Situation& s) {
   if (s.measured.slots == Measurements::Slots::leaked) return s.run.started ? Pace::runs : Pace::stands;
   return s.measured.slots == Measurements::Slots::unread ? Pace::stands : Pace::zero;
@@ -48,7 +49,8 @@ Pace while_leaked(const Situation& s) {
 bool always(const Situation&) { return true; }
 bool on_fresh_sample(const Situation& s) { return !s.evidence.sockets_visible || s.evidence.is_complete; }
 
-// An app that read our last request may be asked only once a minute, and so show no sign of life between.
+// A route may be asked only once a minute, so an app that read the last request shows no sign of life until
+// the next. It counts as hung only while it leaves a request unread.
 bool on_unread_request(const Situation& s) {
   return on_fresh_sample(s) && s.evidence.seen.unread_for >= s.limits.period() / 2;
 }
@@ -65,7 +67,7 @@ constexpr std::array<ClockRule, reason_count> clock_table{{
      .on_route = true,
      .limit = OF(Limit, s.evidence.sockets_visible ? Limit(s.limits.hung_after) : std::nullopt),
      .pace = while_silent,
-     // An app that reads our requests sets it back with each.
+     // Each request that the app reads sets this clock back, so it is shown only while one is unread.
      .is_shown = OF(bool, s.evidence.seen.unread_for > 0s),
      .set_back_by = {pass, progress, sign_of_life},
      .stopped_by = {excuse, proof},

@@ -26,7 +26,7 @@ std::string describe(const Answer& answer) {
 }
 
 std::string describe(const Countdown& clock, const Facts& facts) {
-  // Its reading is then no time that has passed.
+  // A paused clock's reading is less than the time that has passed, so it is not shown.
   if (clock.paused) return fmt::format("the {} clock is paused", name(clock.reason));
   return fmt::format(
       fmt::runtime(rule_of(clock.reason).phrase), fmt::arg("elapsed", describe(clock.elapsed)),

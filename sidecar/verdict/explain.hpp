@@ -3,7 +3,7 @@
 #include "verdict/limits.hpp"
 #include "verdict/verdict.hpp"
 
-// The words of the log and of /status.
+// The messages for the log and for /status.
 namespace stillalive {
 
 std::string describe(const Answer& answer);

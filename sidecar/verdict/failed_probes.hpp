@@ -5,8 +5,8 @@
 
 namespace stillalive {
 
-// The liveness probes that the sidecar has failed or redirected in a row, and what the kubelet must have made
-// of them. Pure, and plain bytes.
+// The liveness probes that the sidecar has failed or redirected in a row. The sidecar never learns what the
+// kubelet did, so it infers that from how long these went on, compared with the injected window.
 class FailedProbes {
  public:
   void note(const LivenessProbe& probe, const Limits& limits, Time now) {
@@ -17,14 +17,14 @@ class FailedProbes {
     was_redirected_ = probe.result == redirected;
   }
 
-  // They fill the injected window, so the next listener is that of a restart by the kubelet.
+  // They have lasted for the injected window, so a new listener now means a restart by the kubelet.
   bool fill_window(const Limits& limits) const {
-    // The setting may be shorter than the kubelet's real window, unless inject wrote it. A supervisor's
-    // listeners would then pass for restarts for ever, so each doubles the window.
+    // Unless inject wrote the setting, it may be shorter than the kubelet's real window. Every new listener
+    // of a supervisor would then be mistaken for a restart, so each assumed restart doubles the window.
     const Duration window = limits.injected_window * (limits.has_kubelet ? 1 : 1 << std::min(restarts_, 10));
     return span() >= window - std::min<Duration>(1s, window / 50);
   }
-  // The kubelet stops probing when it restarts an app. So it has done that already, or saw a pass.
+  // They went on past the window. So the kubelet has restarted the app already, or saw a redirect pass.
   bool outlast_window(const Limits& limits) const { return span() >= limits.injected_window * 21 / 20 + 1s; }
   bool passed_when_redirected(const Limits& limits) const {
     return was_redirected_ && outlast_window(limits);

@@ -11,7 +11,7 @@ namespace {
 // The state that app.url gives, whatever the clocks say: any but `dead`.
 State living_state(const AppRun& run, const Facts& facts, const Limits& limits) {
   using Kind = Answer::Kind;
-  const auto waited = facts.health_waited;
+  const auto waited = facts.health_waited;  // absent if no request waits, and then less than any duration
   if (run.last_answer == Kind::unasked && waited < limits.budget) return State::unknown;
   if (!run.started || (!run.last_answer && !facts.late)) return State::starting;
   // An app that is slow to fail is still failing, not stalled between its errors.
@@ -30,7 +30,7 @@ State living_state(const AppRun& run, const Facts& facts, const Limits& limits) 
 }  // namespace
 
 const Verdict& Judge::step(const Evidence& evidence, const Limits& limits, Time now) {
-  // A gap means that the sidecar was frozen or throttled, and what it did not watch does not count.
+  // After a long gap the sidecar was frozen or throttled. Time that it did not observe does not count.
   const Duration gap = now - std::exchange(last_step_, now).value_or(now);
   run_clocks(evidence, limits, gap <= limits.period() * 2 ? gap : 0s);
   follow_restarts(evidence, limits, now);
@@ -42,7 +42,7 @@ const Verdict& Judge::step(const Evidence& evidence, const Limits& limits, Time 
   return verdict_;
 }
 
-// 1. Time passes, by how things stood at the step before.
+// 1. The clocks advance, each at the pace that the step before gave it.
 void Judge::run_clocks(const Evidence& evidence, const Limits& limits, Duration elapsed) {
   AppRun& run = memory_.run;
   run.since_progress += elapsed;
@@ -60,7 +60,7 @@ void Judge::run_clocks(const Evidence& evidence, const Limits& limits, Duration 
 }
 
 // 2. A restart by the kubelet sets every clock back. A supervisor can make new listeners for ever, so those
-// leave the bound running.
+// leave the clock of give_up_after running.
 void Judge::follow_restarts(const Evidence& evidence, const Limits& limits, Time now) {
   const Observation& seen = evidence.seen;
   if (seen.probe) memory_.probes.note(*seen.probe, limits, now);
@@ -143,11 +143,11 @@ void Judge::follow_routes(const Observation& seen, const Limits& limits, Time no
     run.has_passed |= passes;
   }
   if (seen.liveness.waited > limits.prompt_within()) fail(*seen.liveness.waited, true);
-  // Until liveness is probed, the app's image may still be on its way, or its startup probe running.
+  // Until liveness is probed, the kubelet may still be pulling the app's image or running its startup probe.
   memory_.is_probed = seen.is_probed || (!limits.has_kubelet && (memory_.is_probed || route.has_passed));
 }
 
-// 5. app.url gives the state of an app that lives.
+// 5. app.url gives the state that the app is in unless it is dead.
 void Judge::gather_facts(const Evidence& evidence, const Limits& limits) {
   const AppRun& run = memory_.run;
   const Observation& seen = evidence.seen;
@@ -177,7 +177,7 @@ void Judge::gather_facts(const Evidence& evidence, const Limits& limits) {
                       verdict_.living_state == State::busy;
 }
 
-// 6. The first clock at its limit is a death.
+// 6. The first clock at its limit makes the app dead.
 void Judge::read_clocks(const Evidence& evidence, const Limits& limits) {
   AppRun& run = memory_.run;
   const Situation now = situation(evidence, limits);
@@ -199,7 +199,7 @@ void Judge::read_clocks(const Evidence& evidence, const Limits& limits) {
     const bool paused = pace == Pace::put_off || run.signals.first(rule.stopped_by) != nullptr;
     const Countdown clock{reason, elapsed, *limit, paused};
     const bool is_new_death = !run.death && !now.measured.database_is_unsure && rule.is_certain(now);
-    // An outage ends a death too, or the app would be restarted again and again throughout it.
+    // A paused clock also cancels its death, or the app would be restarted again and again in an outage.
     const bool dies = left(clock) <= 0s && !clock.paused && (death_before == reason || is_new_death);
     const bool is_shown = !run.death && (rule.is_shown == nullptr || rule.is_shown(now));
     if (dies || (is_shown && (!verdict_.countdown || urgency(clock) < urgency(*verdict_.countdown))))
@@ -208,17 +208,18 @@ void Judge::read_clocks(const Evidence& evidence, const Limits& limits) {
     verdict_.at_stake |= !clock.paused && clock.elapsed >= *limit / 4;
   }
   if (verdict_.countdown && !run.death && !memory_.is_probed) verdict_.countdown->paused = true;
+  // Old requests behind a passing route need close reports, to show whether clients are answered.
   verdict_.at_stake |= !run.route.fails() && now.measured.old_requests && now.measured.unanswered <= 0s;
-  // Keep listening, so that an answer to a client cancels `unanswered`.
+  // A dead app needs no close reports, unless an answer to a client would cancel the death.
   verdict_.at_stake &= !run.death || run.death == Reason::unanswered;
   verdict_.facts.no_progress = run.clock(Reason::stuck);
   verdict_.facts.no_sign_of_life = run.clock(Reason::hung);
 }
 
-// 7. The kubelet has the last word, where the author's route can confirm the death.
+// 7. If the liveness route can confirm the death, the probe is redirected to it, so that the kubelet decides.
 void Judge::decide(const Evidence& evidence, const Limits& limits, Time now) {
   const AppRun& run = memory_.run;
-  // The redirected probe has a longer timeout than the author's, so a late pass could pass it for ever.
+  // The redirected probe has a longer timeout than the author's, so a slow route could pass it for ever.
   const bool passes_late =
       run.route.late_pass_at > now - limits.injected_window - limits.longest_retry_pause();
   const bool fails = limits.bypass ? run.route.fails() : run.death.has_value();
@@ -226,7 +227,7 @@ void Judge::decide(const Evidence& evidence, const Limits& limits, Time now) {
   verdict_.action = !fails        ? LivenessAction::pass
                     : can_confirm ? LivenessAction::redirect
                                   : LivenessAction::fail;
-  // An app that reads nothing passes for nobody, whatever keeps the probes coming.
+  // An app that does not read requests cannot be passing the kubelet's, even if the probes go on.
   const bool reads = evidence.seen.listeners && evidence.seen.unread_for < limits.prompt_within();
   verdict_.passes_for_kubelet = can_confirm && reads && memory_.probes.passed_when_redirected(limits);
   if (verdict_.passes_for_kubelet) {

@@ -6,6 +6,7 @@
 
 namespace stillalive {
 
+// Trivially copyable, so that it can be handed over to a new worker process.
 struct JudgeMemory {
   AppRun run;
   FailedProbes probes;
@@ -13,8 +14,8 @@ struct JudgeMemory {
   std::optional<Time> served_at, backlog_moved_at;
 };
 
-// Runs the table of clocks on the table of causes. Pure: evidence and the time go in, and a verdict comes
-// out. docs/deciding.md tells it in words, in the same order.
+// Decides whether the app is dead, by the tables in causes.cpp and clocks.cpp. It does no I/O: evidence and
+// the time go in, and a verdict comes out. docs/deciding.md describes the same steps, in the same order.
 class Judge {
  public:
   explicit Judge(double jitter = 0, const JudgeMemory& memory = {}) : jitter_(jitter), memory_(memory) {}

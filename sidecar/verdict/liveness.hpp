@@ -9,7 +9,7 @@ struct LivenessMemory {
   JudgeMemory judge;
 };
 
-// From an observation to a verdict, by way of the evidence.
+// The whole liveness rule: the reader turns an observation into evidence, and the judge that into a verdict.
 struct Liveness {
   explicit Liveness(double jitter = 0, const LivenessMemory& memory = {})
       : reader(memory.reader), judge(jitter, memory.judge) {}
