@@ -2,7 +2,6 @@
 
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
-#include <linux/sock_diag.h>
 
 #include "io/asio.hpp"
 #include "protocol/sock_diag.hpp"
@@ -27,22 +26,15 @@ std::optional<bool> has_been_read(int socket, Descriptor& netlink) {
   auto size = static_cast<socklen_t>(ours.capacity());
   if (::getsockname(socket, ours.data(), &size) != 0 || ::getpeername(socket, theirs.data(), &size) != 0)
     return std::nullopt;
-  struct {
-    nlmsghdr header;
-    inet_diag_req_v2 body;
-  } request{{.nlmsg_len = sizeof(request), .nlmsg_type = SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST},
-            {.sdiag_family = static_cast<uint8_t>(ours.protocol().family()),
-             .sdiag_protocol = IPPROTO_TCP,
-             .idiag_ext = 1U << (INET_DIAG_INFO - 1),
-             .id = {.idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}}};
-  write_end(theirs, request.body.id.idiag_sport, request.body.id.idiag_src);
-  write_end(ours, request.body.id.idiag_dport, request.body.id.idiag_dst);
-  if (!netlink)
-    netlink = Descriptor(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG));
+  inet_diag_req_v2 query{.sdiag_family = static_cast<uint8_t>(ours.protocol().family()),
+                         .sdiag_protocol = IPPROTO_TCP,
+                         .idiag_ext = 1U << (INET_DIAG_INFO - 1),
+                         .id = {.idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}};
+  write_end(theirs, query.id.idiag_sport, query.id.idiag_src);
+  write_end(ours, query.id.idiag_dport, query.id.idiag_dst);
+  if (!send_diag_query(netlink, query, NLM_F_REQUEST)) return std::nullopt;
   std::array<char, 2048> reply;
-  const auto length = ::send(netlink.get(), &request, sizeof(request), 0) < 0
-                          ? -1
-                          : ::recv(netlink.get(), reply.data(), reply.size(), 0);
+  const auto length = ::recv(netlink.get(), reply.data(), reply.size(), 0);
   std::vector<KernelSocket> found;
   if (length <= 0 ||
       read_diag_messages({reply.data(), static_cast<size_t>(length)}, found) == DumpProgress::failed)

@@ -24,10 +24,6 @@ constexpr size_t most_closings = 2000;
 // readiness. Time that a starved node adds to a small dump is no reason to give it up.
 bool is_too_costly(Duration cpu, Duration time) { return cpu > 100ms || (cpu > 10ms && time > 500ms); }
 
-Descriptor open_netlink() {
-  return Descriptor(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG));
-}
-
 // The kernel makes each part of a dump inside this call, so it never has to wait.
 DumpProgress receive(const Descriptor& netlink, std::vector<KernelSocket>& sockets) {
   std::array<char, 32768> buffer;  // the most that the kernel puts in one datagram
@@ -72,16 +68,8 @@ Duration thread_cpu_time() {
 }
 
 bool SocketWatch::ask(const auto& query, std::vector<KernelSocket>& sockets) {
-  if (!netlink_) netlink_ = open_netlink();
-  const struct {
-    nlmsghdr header;
-    std::decay_t<decltype(query)> body;
-  } request{{.nlmsg_len = sizeof(request),
-             .nlmsg_type = SOCK_DIAG_BY_FAMILY,
-             .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
-            query};
-  auto progress =
-      ::send(netlink_.get(), &request, sizeof(request), 0) < 0 ? DumpProgress::failed : DumpProgress::more;
+  const bool is_sent = send_diag_query(netlink_, query, NLM_F_REQUEST | NLM_F_DUMP);
+  auto progress = is_sent ? DumpProgress::more : DumpProgress::failed;
   const Time began = Clock::now();
   std::optional<Duration> cpu_before;  // read only for a dump of several parts
   for (int parts = 0; progress == DumpProgress::more && sockets.size() < most_sockets; ++parts) {

@@ -153,6 +153,10 @@ uint64_t remote_host_of(int socket) {
   return read_host(static_cast<uint8_t>(address.sin6_family), words).hash;
 }
 
+Descriptor open_netlink() {
+  return Descriptor(::socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG));
+}
+
 DumpProgress read_diag_messages(std::string_view datagram, std::vector<KernelSocket>& sockets) {
   while (!datagram.empty()) {
     const auto header = copy_of<nlmsghdr>(datagram);

@@ -1,8 +1,13 @@
 #pragma once
 
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <sys/socket.h>
+
 #include <string_view>
 #include <vector>
 
+#include "base/file.hpp"
 #include "evidence/observation.hpp"
 
 namespace stillalive {
@@ -26,6 +31,19 @@ struct KernelSocket {
 
 // The other end of a connected socket, as KernelSocket::remote_host would give it; 0 if it has left.
 uint64_t remote_host_of(int socket);
+
+Descriptor open_netlink();
+
+// Opens `netlink` first if it is closed. Returns whether the query was sent.
+template <class Query>
+bool send_diag_query(Descriptor& netlink, const Query& query, uint16_t flags) {
+  if (!netlink) netlink = open_netlink();
+  const struct {
+    nlmsghdr header;
+    Query body;
+  } request{{.nlmsg_len = sizeof(request), .nlmsg_type = SOCK_DIAG_BY_FAMILY, .nlmsg_flags = flags}, query};
+  return ::send(netlink.get(), &request, sizeof(request), 0) >= 0;
+}
 
 enum class DumpProgress { more, done, failed };
 
