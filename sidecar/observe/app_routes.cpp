@@ -16,7 +16,7 @@ AppRoutes::AppRoutes(Network& network, ObserverState& state, RequestCounts& heal
       liveness_(
           network, state.liveness, liveness_counts_,
           {[this](const Outcome& outcome) { on_liveness_answer(outcome); }, hooks.on_read, hooks.on_end}),
-      startup_(network, state.startup, other_counts_,
+      startup_(network, state.startup, startup_counts_,
                {[this](const Outcome& outcome) {
                   state_.startup_has_passed |=
                       outcome.answer.kind == Kind::pass && outcome.answer.took <= settings_->startup_timeout;
@@ -37,7 +37,7 @@ void AppRoutes::configure(std::shared_ptr<const Settings> settings) {
       before->shares_requests() != settings_->shares_requests()) {
     liveness_.abandon_all();
     liveness_answer_.reset();
-    acceptance_ = {};
+    state_.acceptance = {};
   }
   for (RouteState* route : {&state_.health, &state_.liveness}) {
     if (route->requests.open().empty()) route->requests.ask_again_soon();
@@ -48,10 +48,10 @@ void AppRoutes::configure(std::shared_ptr<const Settings> settings) {
 void AppRoutes::note_new_listener() {
   if (health_answer_ && health_answer_->kind != Kind::pass && health_answer_->kind != Kind::refused)
     health_answer_.reset();
-  if (acceptance_.oldest() || (liveness_answer_ && liveness_answer_->kind != Kind::pass))
+  if (state_.acceptance.oldest() || (liveness_answer_ && liveness_answer_->kind != Kind::pass))
     liveness_answer_ = {Kind::replaced, "its listener was replaced"};
   for (RouteRequests* route : {&health_, &liveness_, &startup_}) route->note_new_listener();
-  acceptance_ = {};
+  state_.acceptance = {};
 }
 
 void AppRoutes::ask(const Plan& plan, Time now) {
@@ -75,7 +75,7 @@ void AppRoutes::on_liveness_answer(const Outcome& outcome) {
   if (answer.is_discarded) {
     liveness_answer_ = {Kind::pass, answer.text};  // the kubelet would never restart the app for it
   } else if (settings_->liveness_route()->scheme == Scheme::tcp && answer.kind == Kind::pass) {
-    acceptance_.add({Clock::now() - answer.took, outcome.local_port});
+    state_.acceptance.add({Clock::now() - answer.took, outcome.local_port});
   } else {
     liveness_answer_ = answer;
   }
@@ -85,37 +85,29 @@ void AppRoutes::on_liveness_answer(const Outcome& outcome) {
 void AppRoutes::check_acceptance(SocketWatch& sockets, Time now) {
   const auto queued =
       sockets.queued_on(settings_->liveness_route()->server.port).value_or(std::vector<uint16_t>{});
-  if (auto answer = acceptance_.check(queued, now)) liveness_answer_ = std::move(answer);
-}
-
-std::optional<Duration> AppRoutes::liveness_waited(Time now) const {
-  const RouteState& route = settings_->shares_requests() ? state_.health : state_.liveness;
-  return std::max(route.requests.waited(now), acceptance_.waited());
+  if (auto answer = state_.acceptance.check(queued, now)) liveness_answer_ = std::move(answer);
 }
 
 void AppRoutes::take_news(Observation& seen, Time now) {
   seen.health = {std::exchange(health_answer_, std::nullopt), state_.health.requests.waited(now),
                  settings_->app_url->scheme == Scheme::tcp};
-  seen.liveness = {std::exchange(liveness_answer_, std::nullopt), liveness_waited(now)};
+  seen.liveness = {std::exchange(liveness_answer_, std::nullopt), liveness_waited(state_, *settings_, now)};
   if (!seen.health.connects_only) seen.latency = state_.health.requests.latency(now);
   if (seen.latency) seen.latency = std::max(seen.latency, state_.liveness.requests.latency(now));
-  seen.unread_for = std::max({state_.health.requests.unread_for(now),
-                              state_.liveness.requests.unread_for(now), acceptance_.waited().value_or(0s)});
+  seen.unread_for =
+      std::max({state_.health.requests.unread_for(now), state_.liveness.requests.unread_for(now),
+                state_.acceptance.waited().value_or(0s)});
 }
 
-void AppRoutes::update_state(Time now) {
+void AppRoutes::update_state() {
   state_.health.youngest_is_queued = std::ranges::count(queued_, health_.youngest_port()) > 0;
   state_.liveness.youngest_is_queued = std::ranges::count(queued_, liveness_.youngest_port()) > 0;
-  state_.liveness_waited = liveness_waited(now);
-  const auto unaccepted = acceptance_.oldest();
-  state_.unaccepted_since = unaccepted ? std::optional(unaccepted->asked) : std::nullopt;
-  state_.acceptance_checked = acceptance_.checked();
 }
 
 std::optional<uint16_t> AppRoutes::late_port(Time now) const {
-  if (liveness_waited(now) < settings_->limits.prompt_within()) return std::nullopt;
-  const auto unaccepted = acceptance_.oldest();
-  return unaccepted ? unaccepted->local_port : liveness_requests().oldest_port();
+  if (liveness_waited(state_, *settings_, now) < settings_->limits.prompt_within()) return std::nullopt;
+  if (const auto unaccepted = state_.acceptance.oldest()) return unaccepted->local_port;
+  return (settings_->shares_requests() ? health_ : liveness_).oldest_port();
 }
 
 }  // namespace stillalive

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "observe/acceptance.hpp"
 #include "observe/route_requests.hpp"
 #include "observe/sockets.hpp"
 
@@ -22,24 +21,19 @@ class AppRoutes {
   void note_queued(std::vector<uint16_t> ports) { queued_ = std::move(ports); }
 
   void take_news(Observation& seen, Time now);
-  void update_state(Time now);
+  void update_state();
   // Of the oldest request to the liveness route, once it is late.
   std::optional<uint16_t> late_port(Time now) const;
   int in_flight() const { return health_.in_flight() + liveness_.in_flight(); }
 
  private:
-  const RouteRequests& liveness_requests() const {
-    return settings_->shares_requests() ? health_ : liveness_;
-  }
-  std::optional<Duration> liveness_waited(Time now) const;
   void on_health_answer(const Outcome& outcome);
   void on_liveness_answer(const Outcome& outcome);
 
   ObserverState& state_;
   std::shared_ptr<const Settings> settings_;
-  RequestCounts other_counts_, liveness_counts_;
+  RequestCounts liveness_counts_, startup_counts_;  // not exported: the metrics cover app.url only
   RouteRequests health_, liveness_, startup_;
-  Acceptance acceptance_;
   std::optional<Answer> health_answer_, liveness_answer_;
   Answer::Kind last_health_kind_ = Answer::Kind::fail;
   std::vector<uint16_t> queued_;

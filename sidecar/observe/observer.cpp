@@ -47,7 +47,7 @@ void Observer::note_probes(const ProbeNews& news, Time now) {
 }
 
 const ObserverState& Observer::state(Time now) {
-  routes_.update_state(now);
+  routes_.update_state();
   state_.has_slot_reading = news_.slots.has_value();
   state_.seems_behind =
       !settings_->lag_interval && (lag_.was_slow() || (listeners_ && listeners_->queue_length > 0));

@@ -44,18 +44,19 @@ Time opens_at(const Schedule& schedule, const ObserverState& state, const Settin
 }
 
 // From halfway through a request's time, so that there are two samples to compare by the time it is late.
-bool has_trouble(const ObserverState& state, const Verdict& verdict, const Limits& limits, Time now) {
+bool has_trouble(const ObserverState& state, const Verdict& verdict, const Settings& settings, Time now) {
+  const Limits& limits = settings.limits;
   return verdict.troubled ||
-         (!verdict.passes_for_kubelet &&
-          (state.health.requests.waited(now) >= limits.budget / 2 ||
-           state.liveness_waited >= std::min(limits.prompt_within() / 2, limits.hung_after / 4)));
+         (!verdict.passes_for_kubelet && (state.health.requests.waited(now) >= limits.budget / 2 ||
+                                          liveness_waited(state, settings, now) >=
+                                              std::min(limits.prompt_within() / 2, limits.hung_after / 4)));
 }
 
 bool keeps_sampling(const ObserverState& state, const Verdict& verdict, const ReadinessNeeds& needs,
-                    const Limits& limits, Time now) {
+                    const Settings& settings, Time now) {
   const Measurements& measured = verdict.facts.measured;
   return needs.sampling || measured.old_requests || measured.learns_refusals ||
-         has_trouble(state, verdict, limits, now);
+         has_trouble(state, verdict, settings, now);
 }
 
 // With very many sockets it looks less often, so that dumps take about a hundredth of a core in trouble.
@@ -79,9 +80,10 @@ Time sample_due(const ObserverState& state, const ReadinessNeeds& needs, const L
 
 // Soon at first, since most apps accept at once, and then less and less often.
 Time acceptance_due(const ObserverState& state, const Limits& limits) {
-  if (!state.unaccepted_since) return Time::max();
-  const Time last = std::max(state.acceptance_checked, *state.unaccepted_since);
-  return last + std::clamp<Duration>(last - *state.unaccepted_since, 20ms, limits.period());
+  const auto oldest = state.acceptance.oldest();
+  if (!oldest) return Time::max();
+  const Time last = std::max(state.acceptance.checked(), oldest->asked);
+  return last + std::clamp<Duration>(last - oldest->asked, 20ms, limits.period());
 }
 
 // Listening for closes slows every connection on the node. So in a trouble that lasts, the sidecar listens
@@ -190,6 +192,11 @@ Ask plan_startup(const ObserverState& state, const Verdict& verdict, const Setti
 
 }  // namespace
 
+std::optional<Duration> liveness_waited(const ObserverState& state, const Settings& settings, Time now) {
+  const RouteState& route = settings.shares_requests() ? state.health : state.liveness;
+  return std::max(route.requests.waited(now), state.acceptance.waited());
+}
+
 bool is_probed(const ObserverState& state, const Settings& settings, Time now) {
   const Schedule schedule = liveness_schedule(state, settings);
   if (!settings.limits.can_restart) return false;
@@ -201,7 +208,7 @@ bool is_probed(const ObserverState& state, const Settings& settings, Time now) {
 Looks plan_looks(const ObserverState& state, const Verdict& verdict, const ReadinessNeeds& needs,
                  const Settings& settings, Time now) {
   const Limits& limits = settings.limits;
-  Looks looks{.keeps_sampling = keeps_sampling(state, verdict, needs, limits, now)};
+  Looks looks{.keeps_sampling = keeps_sampling(state, verdict, needs, settings, now)};
   const bool turned_late = state.health.requests.waited(now) >= limits.budget && !state.was_late &&
                            verdict.state == State::healthy && !state.sample_failed;
   const bool is_due = turned_late || sample_due(state, needs, limits, looks.keeps_sampling) <= now;
@@ -245,10 +252,10 @@ Plan plan_requests(const ObserverState& state, const Verdict& verdict, const Rea
             .lag = std::min(live_opens, ready_opens) <= now ||
                    (verdict.state != State::starting && !settings.observe_only),
             .slots = settings.slots_url && verdict.state != State::starting,
-            .database = has_trouble(state, verdict, limits, now) || doubts_clients || needs.database ||
+            .database = has_trouble(state, verdict, settings, now) || doubts_clients || needs.database ||
                         (verdict.state != State::healthy && !verdict.passes_for_kubelet),
             .peers = needs.peers};
-  const bool sampling = keeps_sampling(state, verdict, needs, limits, now);
+  const bool sampling = keeps_sampling(state, verdict, needs, settings, now);
   plan.next_step = std::min({now + limits.period(), plan.health.next, plan.liveness.next, plan.startup.next,
                              acceptance_due(state, limits),
                              sampling ? sample_due(state, needs, limits, sampling) : Time::max()});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "observe/acceptance.hpp"
 #include "observe/request_log.hpp"
 #include "readiness/needs.hpp"
 #include "settings/settings.hpp"
@@ -19,10 +20,7 @@ struct ObserverState {
   RouteState health, liveness, startup;
   Time run_began;  // when the present listener appeared, or the last one went
   bool startup_has_passed = false;
-  std::optional<Duration> liveness_waited;  // as in the Observation
-  // Of a tcp:// liveness route: since when a connection waits to be accepted, and when that was last checked.
-  std::optional<Time> unaccepted_since;
-  Time acceptance_checked;
+  Acceptance acceptance;
   bool seems_behind = false;  // its accept queue is not empty, or it was slow to read our last request
   Time listeners_seen, process_seen;
   std::optional<Time> sampling_since;
@@ -33,6 +31,9 @@ struct ObserverState {
   bool has_slot_reading = false;
   bool is_first_step = true;
 };
+
+// How long the oldest request to the liveness route has gone unanswered, or its connection unaccepted.
+std::optional<Duration> liveness_waited(const ObserverState& state, const Settings& settings, Time now);
 
 // Whether the kubelet is probing liveness in this run of the app; in observe mode, whether it would be.
 bool is_probed(const ObserverState& state, const Settings& settings, Time now);

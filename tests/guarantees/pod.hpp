@@ -150,10 +150,6 @@ class Pod {
     next_readyz_ = now_ + std::max(setup_.injected.readyz->period, is_fresh ? 0s : took);
   }
 
-  const ObserverState& state() {
-    state_.liveness_waited = (settings_.shares_requests() ? health : liveness).log.waited(now_);
-    return state_;
-  }
   ReadinessNeeds needs() const {
     return readiness_.needs(rule_.judge.verdict(), probes_.any(now_), limits());
   }
@@ -167,7 +163,7 @@ class Pod {
   }
 
   Observation observe() {
-    const Looks looks = plan_looks(state(), rule_.judge.verdict(), needs(), settings_, now_);
+    const Looks looks = plan_looks(state_, rule_.judge.verdict(), needs(), settings_, now_);
     if (looks.listeners) look_at_listeners();
     Observation seen{.is_sampling = looks.keeps_sampling,
                      .health = health.take_news(now_),
@@ -194,7 +190,7 @@ class Pod {
     if (answer && answer->kind == Answer::Kind::pass && answer->took < limits().budget && !ready)
       ++prompt_passes_called_unready;
 
-    const Plan plan = plan_requests(state(), verdict, needs(), settings_, now_);
+    const Plan plan = plan_requests(state_, verdict, needs(), settings_, now_);
     if (plan.lag && settings_.lag_interval) app_.connect_and_close();
     app_.is_held = false;
     liveness.ask(plan.liveness, app_, now_);
