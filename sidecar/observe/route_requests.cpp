@@ -6,7 +6,7 @@ void RouteRequests::ask(const Ask& ask, const std::optional<Url>& url, const Hea
                         bool only_passes_overtake, Time now) {
   for (const Time asked : ask.leave) {
     log_.leave(asked);
-    pending_.at(asked).call->leave();
+    calls_.at(asked).leave();
   }
   if (ask.drop) {
     log_.drop(*ask.drop);
@@ -21,17 +21,17 @@ void RouteRequests::ask(const Ask& ask, const std::optional<Url>& url, const Hea
     if (progress.is_read) log_.note_read(now);
     hooks_.on_read(now, progress);
   };
-  pending_.try_emplace(now, counts_)
-      .first->second.call.emplace(network_, std::move(request),
-                                  [this, now, only_passes_overtake](Outcome outcome) {
-                                    finish(now, std::move(outcome), only_passes_overtake);
-                                  });
+  calls_.try_emplace(now, network_, std::move(request), [this, now, only_passes_overtake](Outcome outcome) {
+    finish(now, std::move(outcome), only_passes_overtake);
+  });
+  counts_.in_flight = in_flight();
 }
 
 void RouteRequests::finish(Time asked, Outcome outcome, bool only_passes_overtake) {
   const auto answer = log_.end(asked, outcome.answer, only_passes_overtake);
   if (answer) {
-    pending_.at(asked).result = static_cast<size_t>(answer->kind);
+    calls_.erase(asked);
+    ++counts_.results.at(static_cast<size_t>(answer->kind));
     counts_.durations.add(outcome.answer.took);
     outcome.answer = *answer;
   }
@@ -40,8 +40,11 @@ void RouteRequests::finish(Time asked, Outcome outcome, bool only_passes_overtak
   hooks_.on_end();
 }
 
+// Closes the connections of the requests that have left the log, and counts them as abandoned.
 void RouteRequests::close_ended() {
-  std::erase_if(pending_, [this](const auto& entry) { return !log_.has(entry.first); });
+  counts_.results.back() +=
+      std::erase_if(calls_, [this](const auto& entry) { return !log_.has(entry.first); });
+  counts_.in_flight = in_flight();
 }
 
 void RouteRequests::note_new_listener() {
@@ -55,11 +58,11 @@ void RouteRequests::abandon_all() {
 }
 
 std::optional<uint16_t> RouteRequests::oldest_port() const {
-  return pending_.empty() ? std::nullopt : std::optional(pending_.begin()->second.call->local_port());
+  return calls_.empty() ? std::nullopt : std::optional(calls_.begin()->second.local_port());
 }
 
 std::optional<uint16_t> RouteRequests::youngest_port() const {
-  return pending_.empty() ? std::nullopt : std::optional(pending_.rbegin()->second.call->local_port());
+  return calls_.empty() ? std::nullopt : std::optional(calls_.rbegin()->second.local_port());
 }
 
 }  // namespace stillalive

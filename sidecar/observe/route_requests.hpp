@@ -27,26 +27,12 @@ class RouteRequests {
   // Leaves the route as if it had never been asked.
   void abandon_all();
 
-  int in_flight() const { return counts_.in_flight; }
+  int in_flight() const { return static_cast<int>(calls_.size()); }
   // Local ports; nothing while no request is open.
   std::optional<uint16_t> oldest_port() const;
   std::optional<uint16_t> youngest_port() const;
 
  private:
-  // Counted in and out by its own lifetime, so that no path can leak a slot.
-  struct Pending {
-    explicit Pending(RequestCounts& shared) : counts(shared) { ++counts.in_flight; }
-    Pending(const Pending&) = delete;
-    Pending& operator=(const Pending&) = delete;
-    ~Pending() {
-      --counts.in_flight;
-      ++counts.results.at(result);
-    }
-    RequestCounts& counts;
-    size_t result = check_results.size() - 1;
-    std::optional<Call> call;
-  };
-
   void finish(Time asked, Outcome outcome, bool only_passes_overtake);
   void close_ended();
 
@@ -54,7 +40,7 @@ class RouteRequests {
   RequestLog& log_;
   RequestCounts& counts_;
   Hooks hooks_;
-  std::map<Time, Pending> pending_;
+  std::map<Time, Call> calls_;  // by the time at which each was made
 };
 
 }  // namespace stillalive
