@@ -88,7 +88,6 @@ void Call::leave() {
   state_->began_body_late ? state_->connection->leave() : state_->connection->cancel();
 }
 
-Time Call::began() const { return state_->began; }
 uint16_t Call::local_port() const { return state_->connection->local_port(); }
 
 void load_library_for(Scheme scheme) {

@@ -47,7 +47,6 @@ class Call {
   // Half-closes once the request is sent, so that the app sees its caller leave, but can still answer.
   void leave();
 
-  Time began() const;
   uint16_t local_port() const;
 
  private:

@@ -47,9 +47,8 @@ std::vector<uint64_t> inner_listeners(uint16_t app_port) {
   return inodes;
 }
 
-std::string names_of(const std::vector<AppProcess>& processes, const Containers& containers) {
+std::string names_of(const std::vector<AppProcess>& processes, Containers left) {
   std::string names;
-  Containers left = containers;
   for (const AppProcess& process : processes) {
     if (left.erase(container_of(process)) > 0) names += (names.empty() ? "" : " and ") + process.describe();
   }
@@ -70,7 +69,7 @@ std::string choose_container(const Settings& settings, const std::vector<AppProc
     return [inodes = std::move(inodes)](const AppProcess& each) { return holds_any(each.pid, inodes); };
   };
   const Containers candidates = containers_of(named, any);
-  const Containers in_front = common(containers_of(all, holds(inodes_of(tcp_listeners(port)))), candidates);
+  const Containers in_front = common(containers_of(all, holds(listener_inodes(port))), candidates);
   Containers behind = containers_of(of_runtime, holds(inner_listeners(port)));
   // A proxy before the app, and an app that calls a proxy, look the same. Only app.process tells them apart.
   if (!settings.app_process.empty()) behind = common(behind, candidates);
@@ -99,8 +98,7 @@ std::vector<AppProcess> find_processes_to_signal(const Settings& settings) {
   if (processes.empty()) {
     throw std::runtime_error(
         "the app's process is not visible; it needs a listener or app.process, a shared PID namespace, and "
-        "the "
-        "sidecar's runAsUser and runAsGroup");
+        "the sidecar's runAsUser and runAsGroup");
   }
   const std::string first = processes.front().describe();
   const Trigger trigger = trigger_for(settings.stacks);

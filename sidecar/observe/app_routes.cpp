@@ -83,8 +83,7 @@ void AppRoutes::on_liveness_answer(const Outcome& outcome) {
 
 // Without sock_diag, a completed connect is a pass.
 void AppRoutes::check_acceptance(SocketWatch& sockets, Time now) {
-  const auto queued =
-      sockets.queued_on(settings_->liveness_route()->server.port).value_or(std::vector<uint16_t>{});
+  const auto queued = sockets.queued_on(settings_->liveness_route()->server.port);
   if (auto answer = state_.acceptance.check(queued, now)) liveness_answer_ = std::move(answer);
 }
 

@@ -32,9 +32,8 @@ void Observer::configure(std::shared_ptr<const Settings> settings) {
   const auto before = std::exchange(settings_, std::move(settings));
   const Settings& now = *settings_;
   routes_.configure(settings_);
-  if (!before || before->database != now.database || before->database_writable != now.database_writable) {
+  if (!before || before->database != now.database || before->database_writable != now.database_writable)
     database_.configure(now);
-  }
   lag_.configure(now);
   slots_.stop();
   listeners_are_due_ = true;
@@ -113,8 +112,7 @@ void Observer::sample_sockets(const Looks& looks, Time now) {
     dump ? log::info("socket evidence is back")
          : log::warn(
                "no socket evidence: a dump of the sockets failed, or takes more CPU time than the sidecar "
-               "can spare; "
-               "probes follow the app's routes, and only liveness.stuck_after applies");
+               "can spare; probes follow the app's routes, and only liveness.stuck_after applies");
   }
   state_.sampling_since = state_.sampling_since.value_or(now);
   state_.last_sampled = now;
@@ -178,11 +176,7 @@ Time Observer::act(const Plan& plan, State app_state, Time now) {
     next = std::min(next, slots_.poll(settings, own_requests, now));
   }
   next = std::min(next, database_.poll(settings, plan.database, now));
-  if (plan.peers) {
-    const HostPort peers{settings.peers->host,
-                         settings.peers->port != 0 ? settings.peers->port : settings.listen.port};
-    return std::min(next, peers_.poll(peers, now));
-  }
+  if (plan.peers) return std::min(next, peers_.poll(settings, now));
   peers_.rest();
   return next;
 }

@@ -11,7 +11,7 @@ constexpr Duration time_allowed = 300ms;  // for DNS, and again for the answers
 
 }  // namespace
 
-Time PeerWatch::poll(const HostPort& peers, Time now) {
+Time PeerWatch::poll(const Settings& settings, Time now) {
   if (current_ && now - began_ >= time_allowed) {
     finish();
     return now;
@@ -19,12 +19,13 @@ Time PeerWatch::poll(const HostPort& peers, Time now) {
   if (current_) return began_ + time_allowed;
   if (latest_ && now - began_ < between_polls) return began_ + between_polls;
 
+  const HostPort& peers = *settings.peers;
   const Network::Name& name = network_.look_up(peers.host);
   const bool dns_is_late = name.resolving && now - name.asked_at >= time_allowed;
   if (name.resolving && !dns_is_late) return now + 20ms;
   began_ = now;
   current_ = PeerPoll{.resolved = name.confirmed && !(dns_is_late && now - name.asked_at > 5s)};
-  if (current_->resolved) ask(name, peers.port);
+  if (current_->resolved) ask(name, peers.port != 0 ? peers.port : settings.listen.port);
   if (unanswered_ > 0) return now + time_allowed;
   finish();
   return now;

@@ -6,6 +6,7 @@
 
 #include "client/call.hpp"
 #include "readiness/draining.hpp"
+#include "settings/settings.hpp"
 
 namespace stillalive {
 
@@ -16,7 +17,7 @@ class PeerWatch {
       : network_(network), instance_(std::move(instance)), random_(seed), on_change_(std::move(on_change)) {}
 
   // Starts what is due, and returns when more will be.
-  Time poll(const HostPort& peers, Time now);
+  Time poll(const Settings& settings, Time now);
   void rest();
 
   const std::optional<PeerPoll>& latest() const { return latest_; }

@@ -32,10 +32,6 @@ class Poller {
     ended_ = {};
   }
 
-  void stop_after(Duration limit, Time now) {
-    if (call_ && now - began_ > limit) stop();
-  }
-
  private:
   Network& network_;
   std::function<void(const Answer&)> on_answer_;

@@ -13,8 +13,6 @@ namespace stillalive {
 class PostgresSession {
  public:
   PostgresSession(DatabaseUrl url, bool must_be_writable, OwnSockets& own_sockets);
-  PostgresSession(const PostgresSession&) = delete;
-  PostgresSession& operator=(const PostgresSession&) = delete;
   ~PostgresSession();
 
   // Runs a query, because a pooler accepts logins while its server is down. Returns by the deadline, but for

@@ -48,16 +48,16 @@ std::optional<ProcStat> stat_of(const std::string& folder) {
 }
 
 // The kernel lists listeners first, so the start of each table is enough.
-std::vector<TcpListener> tcp_listeners(uint16_t port) {
+std::vector<TcpListener> tcp_listeners() {
   const auto start_of = [](const char* path) { return read_start(path, 16384).value_or("") + '\n'; };
-  auto listeners = read_tcp_listeners(start_of("/proc/net/tcp") + start_of("/proc/net/tcp6"));
-  std::erase_if(listeners, [port](const TcpListener& each) { return port != 0 && each.port != port; });
-  return listeners;
+  return read_tcp_listeners(start_of("/proc/net/tcp") + start_of("/proc/net/tcp6"));
 }
 
-std::vector<uint64_t> inodes_of(const std::vector<TcpListener>& listeners) {
-  std::vector<uint64_t> inodes(listeners.size());
-  std::ranges::transform(listeners, inodes.begin(), &TcpListener::inode);
+std::vector<uint64_t> listener_inodes(uint16_t port) {
+  std::vector<uint64_t> inodes;
+  for (const TcpListener& listener : tcp_listeners()) {
+    if (listener.port == port) inodes.push_back(listener.inode);
+  }
   return inodes;
 }
 
@@ -95,7 +95,7 @@ std::vector<AppProcess> find_app(const Settings& settings) {
   if (!text.empty()) {
     take([&](const AppProcess& other) { return has_in_command_line(other, text); });
   } else if (!others.empty()) {
-    const auto listeners = inodes_of(tcp_listeners(settings.app_url->server.port));
+    const auto listeners = listener_inodes(settings.app_url->server.port);
     take([&](const AppProcess& other) { return holds_any(other.pid, listeners); });
     // Another user's descriptors are hidden. But if the pod has only one other container, that is the app.
     if (found.empty() && !listeners.empty() && std::ranges::count_if(others, starts_container) == 1)

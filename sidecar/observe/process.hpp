@@ -28,9 +28,8 @@ std::vector<AppProcess> find_app(const Settings& settings);
 std::optional<ProcStat> stat_of(const std::string& folder);
 // Empty if it cannot be read.
 std::string link_target(const std::string& path);
-// On one port, or on all.
-std::vector<TcpListener> tcp_listeners(uint16_t port = 0);
-std::vector<uint64_t> inodes_of(const std::vector<TcpListener>& listeners);
+std::vector<TcpListener> tcp_listeners();
+std::vector<uint64_t> listener_inodes(uint16_t port);
 // Never true for a process of another user or group.
 bool holds_any(int pid, const std::vector<uint64_t>& socket_inodes);
 

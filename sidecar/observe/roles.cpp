@@ -14,21 +14,28 @@ bool has(const std::vector<Item>& items, Item item) {
   return std::ranges::find(items, item) != items.end();
 }
 
+template <class Item>
+void add_once(std::vector<Item>& items, Item item) {
+  if (!has(items, item)) items.push_back(item);
+}
+
+// The user of a connection means nothing before it is accepted, or once it is being closed.
+bool has_owner(const KernelSocket& entry) {
+  return !entry.unaccepted && entry.socket.phase != Socket::Phase::closing;
+}
+
 }  // namespace
 
 Roles::Roles(const PortMap& ports, const OwnSockets::List& own, const std::vector<KernelSocket>& dump,
              RoleMemory& memory)
     : ports_(ports), own_(own), memory_(memory) {
   for (const KernelSocket& entry : dump) {
-    if (entry.listening && !has(listening_ports_, entry.local_port))
-      listening_ports_.push_back(entry.local_port);
-    if (pod_hosts_.size() < most_pod_hosts && !has(pod_hosts_, entry.local_host))
-      pod_hosts_.push_back(entry.local_host);
-    if (is_app_port(entry.local_port) && entry.local_host != 0 && memory.app_hosts.size() < most_pod_hosts &&
-        !has(memory.app_hosts, entry.local_host))
-      memory.app_hosts.push_back(entry.local_host);
-    const bool held = entry.listening || (!entry.unaccepted && entry.socket.phase != Socket::Phase::closing);
-    if (held && is_app_port(entry.local_port)) adopt(entry.user);
+    if (entry.listening) add_once(listening_ports_, entry.local_port);
+    if (pod_hosts_.size() < most_pod_hosts) add_once(pod_hosts_, entry.local_host);
+    if (!is_app_port(entry.local_port)) continue;
+    if (entry.local_host != 0 && memory.app_hosts.size() < most_pod_hosts)
+      add_once(memory.app_hosts, entry.local_host);
+    if (has_owner(entry) || entry.listening) add_once(app_users_, entry.user);
   }
 }
 
@@ -113,10 +120,6 @@ std::vector<Socket> Roles::sort_closed(const std::vector<KernelSocket>& sockets)
   return sorted;
 }
 
-void Roles::adopt(uint32_t user) {
-  if (!has(app_users_, user)) app_users_.push_back(user);
-}
-
 bool Roles::is_inner_port(uint16_t port) const {
   return has(listening_ports_, port) && !is_app_port(port) && port != ports_.sidecar &&
          !has(ports_.dependencies, port);
@@ -129,13 +132,11 @@ void Roles::adopt_by_tcp(const std::vector<KernelSocket>& dump) {
     const Socket& socket = entry.socket;
     const bool waits =
         socket.written > 0 && (socket.received == 0 || socket.since_sent < socket.since_received);
-    if (waits && entry.within_pod && has(app_users_, entry.user) && is_inner_port(entry.remote_port) &&
-        !has(called, entry.remote_port))
-      called.push_back(entry.remote_port);
+    if (waits && entry.within_pod && has(app_users_, entry.user) && is_inner_port(entry.remote_port))
+      add_once(called, entry.remote_port);
   }
   for (const KernelSocket& entry : dump) {
-    if (!entry.unaccepted && entry.socket.phase != Socket::Phase::closing && has(called, entry.local_port))
-      adopt(entry.user);
+    if (has_owner(entry) && has(called, entry.local_port)) add_once(app_users_, entry.user);
   }
 }
 
@@ -147,12 +148,11 @@ void Roles::adopt_by_unix(const std::vector<KernelSocket>& dump) {
   std::ranges::sort(apps);
   const auto is_apps = [&](uint64_t inode) { return std::ranges::binary_search(apps, inode); };
   for (const KernelSocket& entry : dump) {
-    if (entry.local_host != 0 && !has(called, entry.local_host) &&
-        std::ranges::any_of(entry.callers, is_apps))
-      called.push_back(entry.local_host);
+    if (entry.local_host != 0 && std::ranges::any_of(entry.callers, is_apps))
+      add_once(called, entry.local_host);
   }
   for (const KernelSocket& entry : dump) {
-    if (entry.socket.id != 0 && has(called, entry.local_host)) adopt(entry.user);
+    if (entry.socket.id != 0 && has(called, entry.local_host)) add_once(app_users_, entry.user);
   }
 }
 

@@ -43,7 +43,6 @@ class Roles {
   bool is_app_port(uint16_t port) const;
   bool is_own(const KernelSocket& entry) const;
   bool is_inner_port(uint16_t port) const;
-  void adopt(uint32_t user);
   void adopt_by_tcp(const std::vector<KernelSocket>& dump);
   void adopt_by_unix(const std::vector<KernelSocket>& dump);
   std::optional<Socket::Role> role_of(const KernelSocket& entry) const;

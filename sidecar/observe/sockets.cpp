@@ -100,11 +100,11 @@ std::optional<Listeners> SocketWatch::listeners(uint16_t port) {
   return sockets ? std::optional(listeners_on(port, *sockets)) : std::nullopt;
 }
 
-std::optional<std::vector<uint16_t>> SocketWatch::queued_on(uint16_t port) {
+std::vector<uint16_t> SocketWatch::queued_on(uint16_t port) {
   const auto all = listeners(port);
-  if (all && all->queue_length == 0) return std::vector<uint16_t>{};
-  const auto sockets = all ? dump(1U << TCP_ESTABLISHED | 1U << TCP_CLOSE_WAIT) : std::nullopt;
-  return sockets ? std::optional(queued_ports(port, *sockets)) : std::nullopt;
+  if (!all || all->queue_length == 0) return {};
+  const auto sockets = dump(1U << TCP_ESTABLISHED | 1U << TCP_CLOSE_WAIT);
+  return sockets ? queued_ports(port, *sockets) : std::vector<uint16_t>{};
 }
 
 // A connection can come and go between two dumps. These reports carry its final byte counts.

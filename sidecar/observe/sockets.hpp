@@ -16,7 +16,7 @@ class SocketWatch {
 
   std::optional<Listeners> listeners(uint16_t port);
   // The local ports of the connections from within the pod that wait in the accept queue of `port`.
-  std::optional<std::vector<uint16_t>> queued_on(uint16_t port);
+  std::vector<uint16_t> queued_on(uint16_t port);
 
   struct Wanted {
     std::optional<uint16_t> late_port;  // the local port of our oldest late request

@@ -47,7 +47,7 @@ uint16_t open_inspector(int pid, Time deadline) {
     if (text.find("--inspect-port") != text.npos)
       throw std::runtime_error("--inspect-port could open the inspector to the network; leave it out");
   }
-  if (holds_any(pid, inodes_of(tcp_listeners(inspector_port)))) return inspector_port;
+  if (holds_any(pid, listener_inodes(inspector_port))) return inspector_port;
 
   const auto before = tcp_listeners();
   const bool shows_descriptors = !link_target(fmt::format("/proc/{}/exe", pid)).empty();

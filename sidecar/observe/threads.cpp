@@ -116,7 +116,7 @@ void ThreadWatch::look(const Settings& settings) {
   text_.clear();
   idle_loop_.clear();
   // Node's other threads always sleep on a lock, which would suggest a deadlock among them.
-  if (connections_ && loops > 0 && idle_loops == loops) {
+  if (loops > 0 && idle_loops == loops) {
     idle_loop_ = "the event loop is idle, and no function is running; " + *connections_;
     text_ = fmt::format("{}: {}", printable(processes.front().stat.name), idle_loop_);
     return;
