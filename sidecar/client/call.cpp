@@ -42,7 +42,7 @@ struct Call::State {
   std::function<void(Outcome)> done;
   std::shared_ptr<Connection> connection;
   Time began = Clock::now();
-  bool began_body_late = false;  // the kubelet would have timed out before it
+  bool began_body_late = false;  // the body began after the kubelet would have timed out
 
   static Task<> run(std::shared_ptr<State> state) {
     Outcome outcome;

@@ -14,7 +14,7 @@ class Connection;
 struct Request {
   enum class Kind {
     probe,   // as the kubelet makes it, for any scheme
-    canary,  // connect, half-close and wait for the app to close, which takes its event loop but no handler
+    canary,  // connect, half-close and wait for the app to close: this needs its event loop, but no handler
     fetch,   // one GET; passes only if the whole answer came
     kept_alive,  // a fetch that leaves its connection open for the next
   };

@@ -84,7 +84,7 @@ Task<int> Connection::connect(Endpoint server) {
   if (local_port == server.port()) co_return ECONNREFUSED;
   // Within the pod the handshake is over by now, unless a full accept queue dropped the SYN. The kernel would
   // back off for up to a minute, long after the app had recovered, so after a second this try ends.
-  if (error == EINPROGRESS) error = attempt();  // asked again, connect() says how the first try stands
+  if (error == EINPROGRESS) error = attempt();  // a second connect() returns the state of the first
   for (Duration pause = 1ms; error == EALREADY; pause *= 2) {
     if (pause > 1s) co_return ETIMEDOUT;
     co_await sleep(pause);
@@ -175,7 +175,7 @@ Task<> Connection::write(std::string_view bytes) {
 }
 
 Task<std::string_view> Connection::read() {
-  // An app that never stops sending must not keep the loop to itself.
+  // Yield now and then, or an app that never stops sending would block the event loop.
   if (++reads_ % 16 == 0) co_await asio::post(socket_.get_executor(), awaited);
   throw_if_cancelled();
   has_asked_ = true;

@@ -52,8 +52,8 @@ class Connection {
   bool chose_http2() const;
 
   std::shared_ptr<Http2Session> http2;  // ends with the connection
-  ReadTimer::Report on_read;            // for the first bytes that are sent
-  bool is_in_body = false;              // of an answer
+  ReadTimer::Report on_read;            // told when the app reads the first bytes that are sent
+  bool is_in_body = false;              // the answer's head has been read, but not all of its body
 
  private:
   Task<std::vector<std::string>> resolve(const std::string& host);
@@ -70,7 +70,7 @@ class Connection {
   std::optional<OwnSockets::Claim> claim_;
   ssl_st* tls_ = nullptr;
   std::optional<ReadTimer> read_timer_;
-  Duration held_up_{};  // by a full accept queue
+  Duration held_up_{};  // how long a full accept queue delayed the connection
   bool cancelled_ = false, is_left_ = false, has_asked_ = false, is_half_closed_ = false;
   int reads_ = 0;
   std::array<char, 4096> buffer_;  // not cleared: most connections use none of it

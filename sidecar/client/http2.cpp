@@ -8,7 +8,7 @@
 namespace stillalive {
 namespace {
 
-constexpr size_t most_framing = 262144;  // all of an answer but its body
+constexpr size_t most_framing = 262144;  // bytes of an answer besides its body
 
 struct Nghttp2 : Library {
   Nghttp2() : Library("libnghttp2.so.14") {}

@@ -16,7 +16,7 @@ class Network {
  public:
   struct Name {
     std::vector<std::string> ips;  // the last that DNS gave
-    bool confirmed = false;        // by the last look-up that ended
+    bool confirmed = false;        // the last look-up that ended found addresses
     bool resolving = false;
     Time asked_at;
   };
@@ -26,7 +26,7 @@ class Network {
   const Name& look_up(const std::string& host);
 
   OwnSockets own_sockets;
-  Descriptor netlink;  // for looking up one socket
+  Descriptor netlink;  // ReadTimer's sock_diag socket
   Loop loop;
 
  private:

@@ -39,7 +39,7 @@ std::optional<bool> has_been_read(int socket, Descriptor& netlink) {
   if (length <= 0 ||
       read_diag_messages({reply.data(), static_cast<size_t>(length)}, found) == DumpProgress::failed)
     return std::nullopt;
-  // While a full queue keeps the connection out, the kernel gives its listener or nothing.
+  // While the accept queue is too full for the connection, the kernel returns the listener or nothing.
   return !found.empty() && found.front().socket.read() > 0;
 }
 
@@ -49,14 +49,14 @@ struct ReadTimer::State {
   Network& network;
   int socket;
   Duration held_up;
-  Report report;  // empty once there is no more to tell
+  Report report;  // empty after the last report
   Timer timer{network.loop.context()};
   Time sent = Clock::now();
   Duration unread_for{};  // at the last look
   bool is_visible = true;
 
-  // The read came between two looks. The sidecar may itself have been late for the second, so the estimate
-  // rests on the first.
+  // The app read between two looks: report the midpoint. Use the planned time of the second look if the
+  // sidecar was late for it, so that its own delay does not count as the app's.
   void finish() {
     const Duration latest = std::min(Clock::now() - sent, next_look());
     timer.cancel();

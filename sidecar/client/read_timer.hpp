@@ -10,7 +10,7 @@ namespace stillalive {
 // What is known of whether the app has read a request.
 struct ReadProgress {
   bool is_read = false;
-  std::optional<Duration> waited;  // for that, or so far; absent if the app's socket cannot be seen
+  std::optional<Duration> waited;  // until the read, or so far; absent if the app's socket cannot be seen
 };
 
 // Times how long the app takes to read the first bytes of one connection, by looking up the app's end of it:

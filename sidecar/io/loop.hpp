@@ -30,8 +30,8 @@ class Loop {
   // The signal must be blocked in every thread.
   void on_signal(int signal, std::function<void()> handle);
 
-  // Runs `work`, which may block for ever, on a thread of its own, and then `done` on the loop.
-  // Returns false if no thread could be had.
+  // Runs `work`, which may block for ever, on a thread of its own, and then `done` on the loop. Returns false
+  // if the thread cannot be started.
   bool in_background(std::function<void()> work, std::function<void()> done);
 
  private:

@@ -9,7 +9,7 @@
 namespace stillalive {
 
 // The connections to a tcp:// liveness route that the app is not yet known to have accepted. The kernel
-// completes a connection for a hung app too, so only that is a pass. Pure.
+// completes the handshake for a hung app too, so only an accepted connection is a pass. Does no I/O.
 class Acceptance {
  public:
   struct Connect {
@@ -22,7 +22,7 @@ class Acceptance {
     waiting_.push_back(connect);
   }
 
-  // `queued` holds the local ports that are still in the accept queue.
+  // A pass if any connection has been accepted. `queued` holds the local ports of those still in the queue.
   std::optional<Answer> check(const std::vector<uint16_t>& queued, Time now) {
     const Time last_check = std::exchange(checked_, now);
     const auto youngest = std::find_if(waiting_.rbegin(), waiting_.rend(), [&](const Connect& connect) {
@@ -39,7 +39,7 @@ class Acceptance {
     return waiting_.empty() ? std::nullopt : std::optional(waiting_.front());
   }
   Time checked() const { return checked_; }
-  // For certain, by the oldest.
+  // How long the oldest is known to have waited, which is until the last check.
   std::optional<Duration> waited() const {
     if (waiting_.empty() || checked_ < waiting_.front().asked) return std::nullopt;
     return checked_ - waiting_.front().asked;

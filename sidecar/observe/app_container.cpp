@@ -15,7 +15,7 @@ using Containers = std::set<std::string>;
 
 constexpr size_t longest_socket_table = 1 << 20;
 
-// Each container has mounts of its own, and any user may read their ids.
+// Identifies a container by the id of its first mount: each has its own, and any user may read them.
 std::string container_of(const AppProcess& process) {
   const std::string mounts = read_start(fmt::format("/proc/{}/mountinfo", process.pid), 32).value_or("");
   return mounts.substr(0, mounts.find(' '));
@@ -55,7 +55,7 @@ std::string names_of(const std::vector<AppProcess>& processes, Containers left) 
   return names;
 }
 
-// `named` are of the runtime, and are what app.process or the listener points to.
+// `named` are the processes of the runtime that app.process, or else app.url's listener, selects.
 std::string choose_container(const Settings& settings, const std::vector<AppProcess>& named) {
   const auto all = list_processes();
   const auto any = [](const AppProcess&) { return true; };
@@ -71,7 +71,7 @@ std::string choose_container(const Settings& settings, const std::vector<AppProc
   const Containers candidates = containers_of(named, any);
   const Containers in_front = common(containers_of(all, holds(listener_inodes(port))), candidates);
   Containers behind = containers_of(of_runtime, holds(inner_listeners(port)));
-  // A proxy before the app, and an app that calls a proxy, look the same. Only app.process tells them apart.
+  // A proxy in front of the app looks like an app that calls a proxy. Only app.process tells them apart.
   if (!settings.app_process.empty()) behind = common(behind, candidates);
 
   Containers serving = in_front;
@@ -102,7 +102,7 @@ std::vector<AppProcess> find_processes_to_signal(const Settings& settings) {
   }
   const std::string first = processes.front().describe();
   const Trigger trigger = trigger_for(settings.stacks);
-  // One that does not catch the signal would die of it, and print nothing.
+  // A process that does not catch the signal would die of it, and print nothing.
   std::erase_if(processes, [&](const AppProcess& each) {
     return !is_of_runtime(each, settings.stacks) || !each.stat.catches(trigger.signal);
   });

@@ -4,8 +4,8 @@
 
 namespace stillalive {
 
-// The processes that may be signalled for stacks: those of the app's own container that are of the runtime
-// in liveness.stacks, parents first. In any doubt it throws std::runtime_error, which says what to set.
+// The processes that may be signalled for stacks: those in the app's own container that run the runtime in
+// liveness.stacks, parents first. If they are not certain, throws a std::runtime_error that says what to set.
 std::vector<AppProcess> find_processes_to_signal(const Settings& settings);
 
 }  // namespace stillalive

@@ -26,7 +26,7 @@ AppRoutes::AppRoutes(Network& network, ObserverState& state, RequestCounts& heal
 void AppRoutes::configure(std::shared_ptr<const Settings> settings) {
   const auto before = std::exchange(settings_, std::move(settings));
   if (!before) return;
-  // The requests under way stay if they can: a hung app's clocks run from them.
+  // Keep the open requests if their route is unchanged, or a reload would restart the clocks of a hang.
   const Url& url = *settings_->app_url;
   const bool is_another_app = before->app_url->server != url.server || before->app_url->scheme != url.scheme;
   if (is_another_app) {
@@ -44,7 +44,8 @@ void AppRoutes::configure(std::shared_ptr<const Settings> settings) {
   }
 }
 
-// An error of the last listener is a failure of the route, but says nothing of the new one.
+// An error from the previous listener still counts as a failure of the liveness route, but must not decide
+// the state of the new listener.
 void AppRoutes::note_new_listener() {
   if (health_answer_ && health_answer_->kind != Kind::pass && health_answer_->kind != Kind::refused)
     health_answer_.reset();
@@ -65,8 +66,11 @@ void AppRoutes::on_health_answer(const Outcome& outcome) {
   if (settings_->shares_requests()) on_liveness_answer(outcome);
   if (outcome.answer.kind == Kind::replaced) return;
   Answer& answer = health_answer_.emplace(outcome.answer);
-  // The kubelet would have kept its last result.
-  if (answer.is_discarded) answer.kind = last_health_kind_, answer.took = 0s;
+  // The kubelet ignores an answer whose body it cannot read, and keeps its last result.
+  if (answer.is_discarded) {
+    answer.kind = last_health_kind_;
+    answer.took = 0s;
+  }
   if (answer.kind != Kind::unasked) last_health_kind_ = answer.kind == Kind::pass ? Kind::pass : Kind::fail;
 }
 

@@ -8,7 +8,7 @@ namespace stillalive {
 // The requests to the app's readiness, liveness and startup routes.
 class AppRoutes {
  public:
-  // The hooks are called for app.url's answers, and for every request's reading and end.
+  // on_answer is called for app.url only, on_read for the liveness route too, and on_end for all three.
   AppRoutes(Network& network, ObserverState& state, RequestCounts& health_counts,
             const RouteRequests::Hooks& hooks);
 
@@ -17,12 +17,12 @@ class AppRoutes {
 
   void ask(const Plan& plan, Time now);
   void check_acceptance(SocketWatch& sockets, Time now);
-  // The local ports that wait in the app's one accept queue.
+  // The local ports of the connections in the app's accept queue; none if it has several queues.
   void note_queued(std::vector<uint16_t> ports) { queued_ = std::move(ports); }
 
   void take_news(Observation& seen, Time now);
   void update_state();
-  // Of the oldest request to the liveness route, once it is late.
+  // The local port of the oldest request to the liveness route, once that is late.
   std::optional<uint16_t> late_port(Time now) const;
   int in_flight() const { return health_.in_flight() + liveness_.in_flight(); }
 

@@ -8,7 +8,7 @@
 namespace stillalive {
 namespace {
 
-// Short enough to come before any verdict that it could prevent.
+// Below hung_after, so that an outage is known before the app could be declared hung.
 Duration deadline_for(const Settings& settings) {
   return std::min<Duration>(3s, settings.limits.hung_after / 2);
 }
@@ -49,13 +49,12 @@ Time DatabaseWatch::poll(const Settings& settings, bool matters, Time now) {
             fmt::format("no answer within {}; the name may not resolve", describe(deadline))});
     return now;
   }
-  // A little after it stops mattering, so that an app on the edge of its budget does not cause a login a
-  // second.
+  // Disconnect only after a delay, or an app whose latency hovers at the budget would cause a login a second.
   if (!thread_running_ && now - last_needed_ > std::min<Duration>(2s, settings.database_interval))
     session_->disconnect();
 
   Time due = Time::max();
-  // Until it has passed once, the check cannot vouch for an outage.
+  // A failed check proves an outage only if one has passed before, so keep trying, slowly, until one does.
   if (!has_passed_ && (!result_ || result_->health == DatabaseHealth::down))
     due = began_ + settings.database_interval * 12;
   if (is_needed) due = began_ + settings.database_interval;
@@ -105,7 +104,7 @@ void DatabaseWatch::finish(DatabaseReport result) {
 DatabaseHealth DatabaseWatch::take_health() {
   const bool passed = std::exchange(pass_is_news_, false);
   if (!matters_since_) return passed ? DatabaseHealth::up : DatabaseHealth::unchecked;
-  // An outage stands until a check says otherwise.
+  // While a new check runs, an outage found in the last ten seconds still counts.
   if (is_checking() &&
       !(result_ && result_->health == DatabaseHealth::down && *matters_since_ - result_began_ < 10s)) {
     pass_is_news_ = passed;

@@ -6,35 +6,35 @@
 
 namespace stillalive {
 
-// Which server the settings have checked. That a check has passed holds for as long as this stays the same.
+// Notices when a reload changes the database to check. Earlier passes say nothing about the new one.
 class CheckedServer {
  public:
-  // Returns whether the settings name another server than the last that any named.
+  // Returns whether the settings name a different server. Settings without a database are ignored.
   bool update(const Settings& settings);
 
  private:
   std::optional<std::pair<std::string, bool>> last_;  // DatabaseUrl::server, and database.writable
 };
 
-// When to check the database: once at the start, and then only while the answer matters. With
-// database.writable it always does, since an app can pass its probes while every write fails.
+// Schedules the database checks: one at the start, and then only while the result could change a decision.
+// With database.writable they never stop, since an app can pass its probes while every write fails.
 class DatabaseWatch {
  public:
   DatabaseWatch(Network& network, Counters& counters, std::function<void()> on_change)
       : network_(network), counters_(counters), on_change_(std::move(on_change)) {}
 
-  // Checks at once. Until then the last result stands, unless it was of another server.
+  // Makes a check due at once. Until it ends the last result counts, unless the server has changed.
   void configure(const Settings& settings);
 
-  // Starts what is due, and returns when more will be.
+  // Starts a check if one is due, and returns when to call again.
   Time poll(const Settings& settings, bool matters, Time now);
   // From here on, only a check that starts later counts.
   void ask_afresh(Time now) { matters_since_ = now; }
 
-  // For the rule.
+  // For the Observation. While the result does not matter, it gives each pass once, and no failure.
   DatabaseHealth take_health();
   bool is_checking() const { return matters_since_ && (!result_ || result_began_ < *matters_since_); }
-  // For people: nothing without a database, and `unchecked` while no check is fresh or possible.
+  // For /status: nothing without a database, and `unchecked` while no check is recent or possible.
   std::optional<DatabaseReport> report(const Settings& settings, Time now) const;
 
  private:

@@ -18,7 +18,7 @@ namespace http = boost::beast::http;
 using boost::asio::ip::tcp;
 
 constexpr size_t longest_answer = 32768;
-// With 30 calls, a stack fits in the log's queue.
+// 30 frames and the expression's own: a longer stack would not fit in the log's queue.
 constexpr std::string_view ask_for_stack =
     R"({"id":3,"method":"Runtime.evaluate","params":{"expression":"Error.stackTraceLimit=31,Error().stack"}})";
 constexpr std::string_view close_inspector =
@@ -46,7 +46,7 @@ struct TimedSocket : tcp::socket {
   // Beast calls this when the other end closes.
   friend void teardown(boost::beast::role_type, TimedSocket&, boost::system::error_code&) {}
 
-  OwnSockets::Claim ours, nodes;  // neither end is a sign of the app's life
+  OwnSockets::Claim ours, nodes;  // both ends, so that neither counts as the app's activity
   Time deadline;
 };
 

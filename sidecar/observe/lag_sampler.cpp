@@ -26,7 +26,7 @@ Time LagSampler::poll(const Settings& settings, Time now) {
                     .url = settings.lag_url.value_or(*settings.app_url),
                     .headers = settings.app_headers};
     if (!asks_url_) request.kind = Request::Kind::canary;
-    // A handshake takes milliseconds of an idle app, so only the reading of its first message is timed.
+    // A TLS handshake takes even an idle app milliseconds, so time only its reading of the first message.
     if (!asks_url_ && request.url.scheme == Scheme::https) {
       request.on_read = [this](const ReadProgress& progress) {
         if (progress.is_read && progress.waited) add(*progress.waited, Clock::now());
@@ -34,10 +34,11 @@ Time LagSampler::poll(const Settings& settings, Time now) {
     }
     poller_.start(std::move(request), now);
     recent_.begin_sample(now);
-    // Never in step with a job of the app's. Drawn once a sample, so that a planned step is not too early.
+    // Jitter keeps the samples out of phase with a periodic job in the app. It is drawn once a sample, so
+    // that the time returned below is still right at the next call.
     percent_of_interval_ = 95 + static_cast<int>(random_() % 5);
   }
-  // A quick sample causes no step, so the one that starts the next is planned now.
+  // A quick sample does not wake the watcher when it ends, so schedule the next one now.
   const bool just_begun = poller_.is_waiting() && now - poller_.began() < quick_;
   return just_begun ? now + interval() + quick_ : poller_.due(interval());
 }
@@ -58,7 +59,7 @@ void LagSampler::finish(const Answer& answer) {
 
 void LagSampler::note_request(Time asked, const ReadProgress& progress) {
   if (interval_ || !progress.waited) return;
-  // On a busy node an idle app takes milliseconds, which is not worth a dump each second.
+  // A slow read causes a socket dump each second. On a busy node even an idle app takes milliseconds.
   was_slow_ = *progress.waited > 50ms;
   if (progress.is_read) {
     last_read_request_ = std::max(last_read_request_, asked);

@@ -14,27 +14,27 @@ namespace stillalive {
 // request, or to answer lag.url; one of those is under way at a time.
 class LagSampler {
  public:
-  // Called when a canary or a request to lag.url ends. The flag says that it was quick, so no report has
-  // shown it as a stall.
+  // Called when a canary or a request to lag.url ends. The flag says that it was too quick for any report to
+  // have shown it as a stall.
   using OnChange = std::function<void(Answer::Kind, bool)>;
 
   LagSampler(Network& network, Histogram& histogram, OnChange on_change);
 
   void configure(const Settings& settings);
-  // Starts what is due, and returns when more will be.
+  // Starts a sample if one is due, and returns when to call again.
   Time poll(const Settings& settings, Time now);
 
   void note_request(Time asked, const ReadProgress& progress);
   void note_clients(const SocketSample& sample, Time now);
-  // The app promptly answered a health request that was made at `asked`. Once two such requests, a second
-  // apart, have overtaken a sample, that sample is taken as lost and is dropped.
+  // The app promptly answered a health request made at `asked`. Once it has answered two that were made after
+  // the open sample, and a second apart, that sample is dropped as lost.
   void note_overtaken(Time asked);
   // Drops the sample under way. After the sidecar was frozen or the app replaced, it would not measure the
   // app.
   void stop();
 
   const RecentLag& recent() const { return recent_; }
-  // For a report. It leaves out a sample that may yet be quick, since no new report follows a quick one.
+  // recent(), without an open sample that may still end quickly: no later report would correct it.
   RecentLag settled(Time now) const;
   std::optional<double> utilization(std::optional<Duration> request_wait, Time now);
   bool was_slow() const { return was_slow_; }

@@ -5,7 +5,7 @@
 namespace stillalive {
 namespace {
 
-constexpr Duration lag_memory = 3s;  // of readiness.max_lag: long enough to bridge the gaps between stalls
+constexpr Duration lag_memory = 3s;  // for readiness.max_lag: covers the gaps between repeated stalls
 
 }  // namespace
 
@@ -17,7 +17,7 @@ Observer::Observer(Network& network, Counters& counters, const std::string& inst
       routes_(network, state_, counters.checks,
               {[this](const Outcome& outcome) { on_health_answer(outcome.answer); },
                [this](Time asked, const ReadProgress& progress) { on_read(asked, progress); }, on_news}),
-      lag_(network, counters.lags, [this](Answer::Kind kind, bool quick) { on_canary(kind, quick); }),
+      lag_(network, counters.lags, [this](Answer::Kind kind, bool quick) { on_lag_sample(kind, quick); }),
       slots_(network,
              [this](const SlotReading& reading) {
                news_.slots = reading;
@@ -53,7 +53,7 @@ const ObserverState& Observer::state(Time now) {
   return state_;
 }
 
-// A read is no reason for a step of its own: the next is a second away at most.
+// Does not wake the watcher: its next step is a second away at most.
 void Observer::on_read(Time asked, const ReadProgress& progress) {
   news_.request_read |= progress.is_read;
   lag_.note_request(asked, progress);
@@ -68,11 +68,11 @@ void Observer::on_health_answer(const Answer& answer) {
   listeners_are_due_ = true;  // so that an answer is credited to the listener that gave it
 }
 
-void Observer::on_canary(Answer::Kind kind, bool quick) {
-  // If the sidecar could not ask, the silence is not the app's.
+void Observer::on_lag_sample(Answer::Kind kind, bool quick) {
+  // A sample that failed in the sidecar counts as answered too, since the app is not to blame.
   news_.canary_answered = kind != Answer::Kind::refused;
   listeners_are_due_ |= kind != Answer::Kind::pass;
-  // While all is well it can wait for the next step, which halves the steps of an idle sidecar.
+  // A quick sample of a healthy app can wait for the next step, which halves an idle sidecar's steps.
   if (!quick || app_state_ != State::healthy || state_.sampling_since) on_news_();
 }
 
@@ -87,8 +87,9 @@ void Observer::look_at_listeners(Time now) {
       std::ranges::find_first_of(listeners_->ids, before->ids) != listeners_->ids.end()) {
     return;
   }
-  // It may be a new run of the app, which is not to be asked before the kubelet would ask it.
-  // A probe since the last look may be the new run's first, but a delay must not end early.
+  // The listener was replaced, so the app may have restarted, and must not be asked before the kubelet would
+  // ask it. That happened between two looks. Assume the earlier time, so that a probe since then counts, but
+  // the later one in observe mode, so that the initial delay does not end early.
   state_.run_began = settings_->observe_only ? now : last_look;
   state_.startup_has_passed = false;
   if (listeners_->ids.empty()) return;

@@ -11,7 +11,8 @@
 
 namespace stillalive {
 
-// Carries out the plan, and gathers what comes of it. Belongs to the watching thread.
+// Makes the requests and readings that the plan asks for, and collects their results in an Observation. Used
+// only on the watching thread.
 class Observer {
  public:
   // `on_news` is called, from the loop, whenever there is something for the next Observation.
@@ -34,7 +35,7 @@ class Observer {
  private:
   void on_health_answer(const Answer& answer);
   void on_read(Time asked, const ReadProgress& progress);
-  void on_canary(Answer::Kind kind, bool quick);
+  void on_lag_sample(Answer::Kind kind, bool quick);
   void look_at_listeners(Time now);
   void sample_sockets(const Looks& looks, Time now);
   void look_at_process(Time now);

@@ -10,13 +10,13 @@
 
 namespace stillalive {
 
-// Reads the /status of a few other replicas, about once a second while asked to.
+// Reads the /status of a few other replicas, about once a second for as long as poll() is called.
 class PeerWatch {
  public:
   PeerWatch(Network& network, std::string instance, uint32_t seed, std::function<void()> on_change)
       : network_(network), instance_(std::move(instance)), random_(seed), on_change_(std::move(on_change)) {}
 
-  // Starts what is due, and returns when more will be.
+  // Starts or ends a round of requests if that is due, and returns when to call again.
   Time poll(const Settings& settings, Time now);
   void rest();
 

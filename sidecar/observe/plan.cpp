@@ -5,7 +5,8 @@
 namespace stillalive {
 namespace {
 
-constexpr size_t most_open = 3;  // each holds a place in the app's accept queue, even once closed
+// requests to a route; each holds a place in the accept queue, even if closed
+constexpr size_t most_open = 3;
 
 // How the kubelet would ask one route.
 struct Schedule {
@@ -33,7 +34,7 @@ Schedule readiness_schedule(const ObserverState& state, const ReadinessNeeds& ne
           needs.interval || !polls ? needs.interval : settings.app_interval, state.health.probed_at};
 }
 
-// From when the route may be asked in this run of the app: no sooner than the kubelet would.
+// The earliest time to ask the route since the app last started: no sooner than the kubelet would.
 Time opens_at(const Schedule& schedule, const ObserverState& state, const Settings& settings, Time now) {
   if (!settings.limits.has_kubelet) return {};
   if (settings.observe_only)
@@ -43,7 +44,7 @@ Time opens_at(const Schedule& schedule, const ObserverState& state, const Settin
   return is_recent ? schedule.probed_at : Time::max();
 }
 
-// From halfway through a request's time, so that there are two samples to compare by the time it is late.
+// Trouble starts halfway to a request's timeout, so that two socket samples exist by the time it is late.
 bool has_trouble(const ObserverState& state, const Verdict& verdict, const Settings& settings, Time now) {
   const Limits& limits = settings.limits;
   return verdict.troubled ||
@@ -59,9 +60,9 @@ bool keeps_sampling(const ObserverState& state, const Verdict& verdict, const Re
          has_trouble(state, verdict, settings, now);
 }
 
-// With very many sockets it looks less often, so that dumps take about a hundredth of a core in trouble.
-// While all seems well they take a fifth of a millicore, or up to one so that the numbers stay fresh. Only a
-// setting makes them take more.
+// When to dump the sockets next. The pause grows with their cost, so that dumps take about 1% of a core in
+// trouble. Otherwise they take 0.2 millicores, or up to 1 to keep the metrics fresh, unless a setting needs
+// more.
 Time sample_due(const ObserverState& state, const ReadinessNeeds& needs, const Limits& limits,
                 bool sampling) {
   const Duration period = limits.period(), cost = state.sample_cost;
@@ -86,8 +87,8 @@ Time acceptance_due(const ObserverState& state, const Limits& limits) {
   return last + std::clamp<Duration>(last - oldest->asked, 20ms, limits.period());
 }
 
-// Listening for closes slows every connection on the node. So in a trouble that lasts, the sidecar listens
-// for one spell in five, and whenever the verdict could turn on it.
+// Listening for closed sockets slows every connection on the node. So in lasting trouble, listen for a fifth
+// of the time, and whenever a missed answer could change the verdict.
 bool wants_closes(const ObserverState& state, const Verdict& verdict, const Limits& limits, Time now) {
   const Duration spell =
       std::max({limits.hung_after * 2, limits.stuck_after / 3, limits.longest_retry_pause()});
@@ -106,9 +107,9 @@ class RoutePlanner {
     if (!schedule.interval) return;
     const RequestLog& log = route_.requests;
     Duration pause = *schedule.interval;
-    // The kubelet makes one at a time.
+    // Like the kubelet, wait for the last request's answer or timeout.
     if (!open_.empty() && open_.back().asked == log.last_asked()) pause = std::max(pause, schedule.timeout);
-    // Such a request is no load, and without a kubelet nothing says when the app may first be asked.
+    // Retry soon if the request never reached the app: that is no load, and no probe will say when it is up.
     if (open_.empty() && log.was_undelivered() && !settings_.limits.has_kubelet)
       pause = std::min(pause, settings_.limits.period());
     Time due = log.last_asked() + pause;
@@ -122,13 +123,13 @@ class RoutePlanner {
     due_ = std::min(due_, std::max(due, opens));
   }
 
-  // It shares a request that is not yet late.
+  // A waiting readiness probe uses an open request that is not yet late, or else gets a new one.
   void serve_waiting_probe() {
     due_ = std::min(due_, open_.empty() ? now_ : open_.back().asked + settings_.limits.budget);
   }
 
-  // Node, uvicorn and nginx drop a request that was left, so they would never pass late. Once the author's
-  // probe would have restarted the app, one that stays open cannot leave it worse off.
+  // Node, uvicorn and nginx drop a half-closed request, so they could never pass late. So one request stays
+  // open past its timeout. That can harm an app, so wait until its original probe would have restarted it.
   void allow_late_pass() {
     const Limits& limits = settings_.limits;
     const auto since = verdict_.facts.liveness_failing_since;
@@ -150,6 +151,7 @@ class RoutePlanner {
     if (time > now_) ask_.next = std::min(ask_.next, time);
   }
 
+  // Schedules steps at half of each time limit and at its end, and half-closes a request that has timed out.
   void follow(const RequestLog::Request& request) {
     if (request.is_left) return;
     const Limits& limits = settings_.limits;
@@ -157,7 +159,7 @@ class RoutePlanner {
       wake_at(request.asked + limit / 2 + 100us);
       wake_at(request.asked + limit + 100us);
     }
-    // One that stays open may be lost, unless it is known to wait in the app's queue.
+    // A request that stays open is given up after stuck_after, unless it is known to be still unread.
     const bool may_be_lost = request.is_read || !verdict_.facts.sockets_visible;
     if (request.stays_open ? may_be_lost && now_ - request.asked > std::max(limits.stuck_after, ask_.timeout)
                            : now_ - request.asked > ask_.timeout)
@@ -170,7 +172,7 @@ class RoutePlanner {
       if (open_[i].is_left || std::ranges::count(ask_.leave, open_[i].asked) > 0) ask_.drop = open_[i].asked;
     }
     ask_.now = ask_.drop.has_value();
-    // With no room, a probe is not to wake the watching thread again and again.
+    // No request can be made, so probes need not wake the watching thread.
     if (!ask_.now) ask_.probe_from = Time::max();
   }
 
@@ -216,7 +218,7 @@ Looks plan_looks(const ObserverState& state, const Verdict& verdict, const Readi
   looks.sockets = (is_due && !state.is_first_step) || (state.has_slot_reading && !state.sample_failed);
   looks.closes = looks.keeps_sampling && wants_closes(state, verdict, limits, now);
   looks.acceptance = acceptance_due(state, limits) <= now;
-  // Before every request, since a new run of the app is not to be asked early.
+  // Look before every request, so that an app that has restarted is not asked early.
   looks.listeners = looks.sockets || now - state.listeners_seen >= 50ms ||
                     std::max(state.health.probed_at, state.liveness.probed_at) > state.listeners_seen;
   looks.process =

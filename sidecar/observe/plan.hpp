@@ -6,12 +6,12 @@
 #include "settings/settings.hpp"
 #include "verdict/verdict.hpp"
 
-// What to look at and what to ask, and when. Pure: the observer only carries it out.
+// Decides what to read and what to ask, and when. Does no I/O: the Observer carries it out.
 namespace stillalive {
 
 struct RouteState {
   RequestLog requests;
-  bool youngest_is_queued = false;  // in the app's one accept queue, where it cannot be lost
+  bool youngest_is_queued = false;  // the last request waits in the app's only accept queue, so is not lost
   Time probed_at;                   // when the kubelet last asked the sidecar for this route
 };
 
@@ -21,13 +21,13 @@ struct ObserverState {
   Time run_began;  // when the present listener appeared, or the last one went
   bool startup_has_passed = false;
   Acceptance acceptance;
-  bool seems_behind = false;  // its accept queue is not empty, or it was slow to read our last request
+  bool seems_behind = false;  // the app's accept queue is not empty, or it was slow to read our last request
   Time listeners_seen, process_seen;
   std::optional<Time> sampling_since;
   Time last_sampled;
   Duration sample_cost{};
   bool sample_failed = false;
-  bool was_late = false;  // at the step before
+  bool was_late = false;  // a request to app.url was over the budget at the last step
   bool has_slot_reading = false;
   bool is_first_step = true;
 };
@@ -35,10 +35,10 @@ struct ObserverState {
 // How long the oldest request to the liveness route has gone unanswered, or its connection unaccepted.
 std::optional<Duration> liveness_waited(const ObserverState& state, const Settings& settings, Time now);
 
-// Whether the kubelet is probing liveness in this run of the app; in observe mode, whether it would be.
+// Whether the kubelet is probing liveness now; in observe mode, whether it would be.
 bool is_probed(const ObserverState& state, const Settings& settings, Time now);
 
-// Before a step.
+// What to read from the kernel before the verdict is updated.
 struct Looks {
   bool listeners = false, sockets = false, closes = false, process = false, acceptance = false;
   bool keeps_sampling = false;
@@ -46,18 +46,18 @@ struct Looks {
 Looks plan_looks(const ObserverState& state, const Verdict& verdict, const ReadinessNeeds& needs,
                  const Settings& settings, Time now);
 
-// A request is named by the time at which it was made.
+// What to do on one route. A request is identified by the time at which it was made.
 struct Ask {
   std::vector<Time> leave;   // to half-close
   std::optional<Time> drop;  // to close, to make room
-  bool now = false;
+  bool now = false;          // make a new request
   bool stays_open = false;
   Duration timeout{};
   Time next = Time::max();        // when to plan again
   Time probe_from = Time::max();  // from then on, a probe makes the next request
 };
 
-// After a step.
+// What to ask after the verdict is updated.
 struct Plan {
   Ask health, liveness, startup;
   bool lag = false, slots = false, database = false, peers = false;

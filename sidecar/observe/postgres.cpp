@@ -15,7 +15,7 @@ namespace {
 constexpr size_t most_links = 4;
 constexpr size_t most_addresses = 16;  // of one name
 
-// What libpq's error holds, and what is said in its place when it cannot be quoted.
+// Classifies an error of libpq that contains `sign`. `phrase` replaces it where it could reveal a secret.
 struct KnownError {
   enum class Means {
     denial,  // the server is up
@@ -66,7 +66,7 @@ std::deque<std::string> split_by_address(const DatabaseUrl::Host& host) {
 
 }  // namespace
 
-// One connection to one address, on its way through the login and the query. It never waits.
+// One connection to one address, which logs in and runs the query without blocking.
 class PostgresSession::Link {
  public:
   Link(const std::string& options, OwnSockets& own_sockets)
@@ -176,8 +176,8 @@ DatabaseReport PostgresSession::check(Duration allowed) {
   const Duration time_per_host = allowed / std::ssize(url_.hosts) / 2;
   Duration head_start = time_per_host / 2;
   std::vector<std::unique_ptr<Link>> links;
-  // Whatever is wrong with a kept connection, a new one decides: it may have been closed while idle, and
-  // after a failover the name leads elsewhere.
+  // A failure on the kept connection does not count, and a new one is tried: it may have been closed while
+  // idle, and after a failover the name leads to another server.
   const Link* reused = kept_.get();
   if (kept_) links.emplace_back(std::move(kept_))->ask(allowed);
   Time next_start = Clock::now() + head_start;

@@ -15,8 +15,8 @@ class PostgresSession {
   PostgresSession(DatabaseUrl url, bool must_be_writable, OwnSockets& own_sockets);
   ~PostgresSession();
 
-  // Runs a query, because a pooler accepts logins while its server is down. Returns by the deadline, but for
-  // DNS, which blocks: so give this a thread of its own.
+  // Runs a query, because a pooler accepts logins while its server is down. Returns within `allowed` unless
+  // DNS blocks, so call it on a thread of its own.
   DatabaseReport check(Duration allowed);
   void disconnect();
 

@@ -13,7 +13,7 @@ constexpr size_t most_entries = 4096;  // processes, and threads of each
 constexpr size_t longest_command_line = 131072;
 constexpr size_t most_descriptors = 512;  // of each process: a server opens its listener early
 
-// This sidecar, another, or a shell that started one: each may hold the text as a setting.
+// This sidecar, another, or a shell that started one. Their command lines may contain app.process's value.
 bool is_sidecar(std::string_view command_line, std::string_view own_command_line) {
   const auto program = command_line.substr(0, command_line.find('\0'));
   return command_line == own_command_line || program.substr(program.rfind('/') + 1) == "stillalive" ||

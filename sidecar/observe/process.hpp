@@ -18,7 +18,7 @@ struct AppProcess {
   std::string describe() const;  // "java (pid 7)"
 };
 
-// Every process that has a command line, but for sidecars.
+// Every process that has a command line, except sidecars.
 std::vector<AppProcess> list_processes();
 
 // Those whose command line holds app.process or, without that setting, those that hold the listener of
@@ -33,7 +33,7 @@ std::vector<uint64_t> listener_inodes(uint16_t port);
 // Never true for a process of another user or group.
 bool holds_any(int pid, const std::vector<uint64_t>& socket_inodes);
 
-// Measures the CPU that the app uses. That is evidence, so it is on only with app.process.
+// Measures the app's use of the CPU. That can change a verdict, so it runs only if app.process is set.
 class ProcessWatch {
  public:
   // `running` is about the time since the last look.

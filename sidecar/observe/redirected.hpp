@@ -6,9 +6,9 @@
 
 namespace stillalive {
 
-// The connections that the kubelet makes to the app after a redirect. They would pass for clients being
-// served, and bring the veto back. Real clients can have the node's address too, so each redirect marks at
-// most one. Pure.
+// Recognizes the connections that the kubelet makes to the app after a redirect. Otherwise they would count
+// as clients being served, and prevent the restart. Real clients can have the node's address too, so each
+// redirect marks at most one. Does no I/O.
 class RedirectedProbes {
  public:
   void expect(const Redirect& redirect) {
@@ -35,7 +35,7 @@ class RedirectedProbes {
   static constexpr size_t most_expected = 64;
   static constexpr Duration longest_wait = 2min;  // a connection that was reset is reported only when closed
 
-  // A handshake and one request.
+  // A probe is at most a TLS handshake and one request.
   static bool may_be_probe(const KernelSocket& entry) {
     return !entry.listening && entry.socket.exchanges <= 5;
   }

@@ -2,6 +2,11 @@
 
 namespace stillalive {
 
+void RequestLog::leave(Time asked) {
+  find(asked)->is_left = true;
+  find(asked)->stays_open = false;
+}
+
 void RequestLog::note_read(Time asked) {
   find(asked)->is_read = true;
   last_read_ = std::max(last_read_, asked);
@@ -21,7 +26,7 @@ std::optional<Answer> RequestLog::end(Time asked, Answer answer, bool only_passe
   } else {
     last_took_ = answer.is_from_app() ? std::optional(answer.took) : std::nullopt;
   }
-  // Go cancels the handler of a request that was left, which then says 500. Node just closes.
+  // A failure after a half-close may be caused by it: Go cancels the handler and sends 500, and Node closes.
   if (request->is_left && !passes && !answer.is_discarded) {
     drop(asked);
     return std::nullopt;
@@ -33,7 +38,7 @@ std::optional<Answer> RequestLog::end(Time asked, Answer answer, bool only_passe
   return answer;
 }
 
-// A request within its timeout stays, so that a route whose listener is replaced more often can still pass.
+// Keeps requests that have not timed out, so that a route can pass even if its listener is replaced often.
 void RequestLog::note_new_listener() {
   std::erase_if(open_, [](const Request& request) { return request.is_left; });
   for (Request& request : open_) request.is_outdated = true;

@@ -7,7 +7,7 @@
 
 namespace stillalive {
 
-// What has become of the requests to one route, and which of their results count. Pure.
+// Tracks the open requests to one route, and decides which of their results count. Does no I/O.
 class RequestLog {
  public:
   struct Request {
@@ -22,11 +22,11 @@ class RequestLog {
     open_.push_back(request);
     last_asked_ = request.asked;
   }
-  void leave(Time asked) { find(asked)->is_left = true, find(asked)->stays_open = false; }
+  void leave(Time asked);
   void note_read(Time asked);
   void drop(Time asked);
-  // Returns the answer as it counts, if it does. A pass also ends the requests that it has overtaken. So does
-  // an error, unless `only_passes_overtake`: a front end's quick error says nothing of one that it passed on.
+  // Returns the answer to report, or nothing if it does not count. A pass also ends all older requests. So
+  // does an error, unless `only_passes_overtake`: a proxy can fail one request while an older one still runs.
   std::optional<Answer> end(Time asked, Answer answer, bool only_passes_overtake);
   void note_new_listener();
   void ask_again_soon() { last_asked_ = {}; }
@@ -36,11 +36,11 @@ class RequestLog {
   Time last_asked() const { return last_asked_; }
   // The last request never reached the app.
   bool was_undelivered() const { return was_undelivered_; }
-  // Since the oldest request that has had no answer, open or not.
+  // The age of the oldest request that has had no answer, open or not.
   std::optional<Duration> waited(Time now) const;
-  // How long the last request took, or a later one at least. Nothing until the app has answered one.
+  // How long the last request took, or the oldest open one has waited if longer. Nothing without an answer.
   std::optional<Duration> latency(Time now) const;
-  // Since the oldest that the app has neither read nor overtaken.
+  // The age of the oldest open request that was made after the last one that the app read.
   Duration unread_for(Time now) const;
 
  private:

@@ -99,13 +99,13 @@ std::vector<Socket> Roles::sort_open(const std::vector<KernelSocket>& sockets) {
     // A mesh proxy or a log shipper, running as another user, is no sign of the app's life.
     if ((role == Role::outbound || role == Role::inner_call) && !app_users_.empty() &&
         !has(app_users_, entry.user)) {
-      memory_.strangers.recall(entry.socket.id);
-      memory_.strangers.keep(entry.socket.id, true);
+      memory_.other_users.recall(entry.socket.id);
+      memory_.other_users.keep(entry.socket.id, true);
     } else {
       sorted.push_back(in_role(entry, *role));
     }
   }
-  memory_.strangers.end_sample();
+  memory_.other_users.end_sample();
   return sorted;
 }
 
@@ -115,7 +115,7 @@ std::vector<Socket> Roles::sort_closed(const std::vector<KernelSocket>& sockets)
     const auto role = role_of(entry);
     // Short calls within the pod are mostly other containers' health checks.
     if (!role || role == Role::own || role == Role::inner_call) continue;
-    if (memory_.strangers.recall(entry.socket.id) == nullptr) sorted.push_back(in_role(entry, *role));
+    if (memory_.other_users.recall(entry.socket.id) == nullptr) sorted.push_back(in_role(entry, *role));
   }
   return sorted;
 }
@@ -125,7 +125,7 @@ bool Roles::is_inner_port(uint16_t port) const {
          !has(ports_.dependencies, port);
 }
 
-// Only where the app waits for a reply: an idle connection to an agent makes no back end of it.
+// Only calls that await a reply count: an idle connection may just lead to a monitoring agent.
 void Roles::adopt_by_tcp(const std::vector<KernelSocket>& dump) {
   std::vector<uint16_t> called;
   for (const KernelSocket& entry : dump) {

@@ -16,26 +16,26 @@ struct PortMap {
 
 // What must last from one sample to the next.
 struct RoleMemory {
-  uint64_t salt = 0;                // so that a recording gives no address away
-  SocketMemory<bool> strangers;     // other users' calls: the report of a close does not name the user
+  uint64_t salt = 0;                // for hashing addresses, so that a recording reveals none
+  SocketMemory<bool> other_users;   // their outbound sockets, since the report of a close names no user
   std::vector<uint64_t> app_hosts;  // the addresses on which the app is called
 };
 
-// Says whose each socket is, and leaves out those that tell nothing about the app.
+// Gives each socket its Socket::Role, and leaves out those that tell nothing about the app.
 class Roles {
  public:
   // `dump` holds the pod's listeners and open connections.
   Roles(const PortMap& ports, const OwnSockets::List& own, const std::vector<KernelSocket>& dump,
         RoleMemory& memory);
 
-  // In this order.
+  // Call sort_open() first: it notes which sockets belong to other users.
   std::vector<Socket> sort_open(const std::vector<KernelSocket>& sockets);
   std::vector<Socket> sort_closed(const std::vector<KernelSocket>& sockets);
 
   std::optional<Duration> since_client_closed(const std::vector<KernelSocket>& time_waits) const;
 
-  // The other listeners in the pod, with their queues. From here on, whoever serves the app on one of them is
-  // part of it, as PHP-FPM is behind nginx. Call it before the others.
+  // Returns the accept queues of the pod's other listeners. A user that serves the app on one of them then
+  // counts as part of the app, as PHP-FPM does behind nginx. Call it before sort_open().
   std::vector<InnerQueue> adopt_back_ends(const std::vector<KernelSocket>& tcp,
                                           const std::vector<KernelSocket>& unix_dump);
 

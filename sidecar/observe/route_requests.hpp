@@ -8,11 +8,11 @@
 
 namespace stillalive {
 
-// The connections behind one route's RequestLog.
+// Makes the requests to one route, and keeps one connection for each that is open in its RequestLog.
 class RouteRequests {
  public:
   struct Hooks {
-    std::function<void(const Outcome&)> on_answer;  // one that counts
+    std::function<void(const Outcome&)> on_answer;  // only for answers that RequestLog::end() counts
     std::function<void(Time asked, const ReadProgress&)> on_read;
     std::function<void()> on_end;
   };

@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t longest_maps = 1 << 20;
 
-// An app can change its title, but not its executable. That is hidden if the app has another group.
+// An app can change its command line, so prefer its executable. That is hidden if the app has another group.
 std::string program_of(const std::string& folder) {
   std::string path = link_target(folder + "/exe");
   if (path.empty()) path = read_start(folder + "/cmdline", 4096).value_or("");

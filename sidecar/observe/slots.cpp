@@ -11,11 +11,11 @@ constexpr size_t largest_metrics_page = size_t{16} << 20;
 
 Time SlotWatch::poll(const Settings& settings, int own_requests, Time now) {
   const Duration interval = std::min(settings.app_interval, settings.limits.stuck_after / 6);
-  // A scrape that is stopped stays inside the app, where it would count as a leak. So that takes a long time.
+  // An abandoned scrape can keep its slot in the app, and would look like a leak. So give up only very late.
   if (scrapes_.is_waiting() && now - scrapes_.began() > settings.limits.stuck_after * 2) scrapes_.stop();
   reading_.own_requests = std::max(reading_.own_requests, own_requests);
   if (scrapes_.due(interval) > now) return scrapes_.due(interval);
-  // A reading is clearest with none of our own requests in it.
+  // The gauge counts the sidecar's own requests too, so wait a little for a moment with none open.
   if (own_requests > 0 && scrapes_.due(interval * 2) > now) return scrapes_.due(interval * 2);
 
   gauge_.emplace(settings.slots_metric);

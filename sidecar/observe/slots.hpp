@@ -13,7 +13,8 @@ class SlotWatch {
       : on_reading_(std::move(on_reading)),
         scrapes_(network, [this](const Answer& answer) { finish(answer); }) {}
 
-  // Starts what is due, and returns when more will be. `own_requests` are the sidecar's others, open now.
+  // Starts a scrape if one is due, and returns when to call again. `own_requests` is how many other requests
+  // the sidecar has open to the app.
   Time poll(const Settings& settings, int own_requests, Time now);
   void stop() { scrapes_.stop(); }
 

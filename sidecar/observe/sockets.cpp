@@ -20,8 +20,8 @@ constexpr uint32_t connected = 1U << TCP_ESTABLISHED | 1U << TCP_SYN_SENT | 1U <
 constexpr size_t most_sockets = 100'000;
 constexpr size_t most_closings = 2000;
 
-// Evidence is never worth the pod: under a CPU limit a long dump would stall the watching thread, and with it
-// readiness. Time that a starved node adds to a small dump is no reason to give it up.
+// Under a CPU limit a long dump would stall the watching thread, and make the pod unready. A dump that used
+// little CPU is kept however long it took, since then the node is the cause.
 bool is_too_costly(Duration cpu, Duration time) { return cpu > 100ms || (cpu > 10ms && time > 500ms); }
 
 // The kernel makes each part of a dump inside this call, so it never has to wait.
@@ -154,9 +154,9 @@ std::optional<SocketWatch::Dump> SocketWatch::sample(const PortMap& ports, const
                .inner_queues = std::move(inner_queues)},
               queued_ports(ports.app, *open)};
   SocketSample& sample = result.sample;
-  // Without the back ends, their calls pass for a stranger's, which must not be remembered.
-  if (!wanted.back_ends) memory_.strangers = {};
-  // Only TIME_WAIT shows what the app did after a call began and before sampling did.
+  // Back ends were not identified, so their calls were taken for other users'. Do not remember that.
+  if (!wanted.back_ends) memory_.other_users = {};
+  // In the first sample, only TIME_WAIT shows if the app has answered a client since an outbound call began.
   if (wanted.back_ends && std::exchange(is_resting_, false) &&
       std::ranges::count(sample.open, Socket::Role::outbound, &Socket::role) > 0)
     sample.since_client_closed =

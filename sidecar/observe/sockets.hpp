@@ -20,8 +20,8 @@ class SocketWatch {
 
   struct Wanted {
     std::optional<uint16_t> late_port;  // the local port of our oldest late request
-    bool closes = false;                // until rest(); listening slows every connection on the node
-    bool back_ends = false;             // and the users that serve them
+    bool closes = false;                // listen for closed sockets, which slows every connection on the node
+    bool back_ends = false;             // find the pod's other listeners, and the users that serve them
   };
   struct Dump {
     SocketSample sample;
@@ -29,7 +29,10 @@ class SocketWatch {
   };
   // Nothing if the dump fails, or would take more time than the sidecar can spare.
   std::optional<Dump> sample(const PortMap& ports, const OwnSockets& own, const Wanted& wanted);
-  void rest() { closings_ = Descriptor(), is_resting_ = true; }
+  void rest() {
+    closings_ = Descriptor();
+    is_resting_ = true;
+  }
   void expect(const Redirect& redirect) { redirected_.expect(redirect); }
 
  private:

@@ -16,7 +16,7 @@ namespace stillalive {
 namespace {
 
 constexpr uint16_t inspector_port = 9229;
-constexpr Duration time_for_jvm = 2s;  // it gives no sign when it has printed them all
+constexpr Duration time_for_jvm = 2s;  // a JVM keeps running, so nothing shows when it has printed its stacks
 
 bool wait_until(Time deadline, const auto& is_done) {
   for (; !is_done(); std::this_thread::sleep_for(20ms)) {

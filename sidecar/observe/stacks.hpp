@@ -5,8 +5,8 @@
 
 namespace stillalive {
 
-// Gets the app's stacks into a log, and logs what came of it. It blocks until `deadline` at most, and kills a
-// Go or Python app, so it is only for one that the kubelet is about to kill. `idle_loop` is ThreadWatch's.
+// Writes the app's stacks to its log or the sidecar's, and logs the outcome. Blocks until `deadline` at most.
+// It kills a Go or Python app, so use it only when the kubelet is about to. `idle_loop` is from ThreadWatch.
 void take_stacks(const Settings& settings, const std::string& idle_loop, OwnSockets& own, Time deadline);
 
 }  // namespace stillalive

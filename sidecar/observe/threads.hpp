@@ -24,7 +24,7 @@ class ThreadWatch {
 
   std::string text_, idle_loop_;
   std::optional<std::string> connections_;  // nothing unless the app is seen to read its requests
-  std::set<int> runnable_;                  // the threads that were, at the last look
+  std::set<int> runnable_;                  // the threads that were runnable at the last look
   Time next_look_;
 };
 

@@ -7,8 +7,8 @@
 namespace stillalive {
 namespace {
 
-constexpr std::string_view kubelet_header =
-    "user-agentkube-";  // of kube-probe/1.34; short enough to need no heap
+// The start of "User-Agent: kube-probe/", name and value joined. It is short enough to need no allocation.
+constexpr std::string_view kubelet_header = "user-agentkube-";
 
 }  // namespace
 

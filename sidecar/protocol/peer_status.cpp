@@ -6,7 +6,7 @@
 namespace stillalive {
 
 std::optional<PeerStatus> read_peer_status(std::string_view body) {
-  // Far more than a status holds, and few enough that no shape of it costs much memory or time.
+  // Bounds the parser's time and memory. A real status has far fewer than 2,000 elements.
   const auto structure =
       std::ranges::count_if(body, [](char byte) { return byte == '[' || byte == '{' || byte == ','; });
   if (body.size() > largest_peer_status || structure > 2000) return std::nullopt;

@@ -19,7 +19,7 @@ struct ProcStat {
   Duration cpu{};
   Duration started{};  // after boot
   uint64_t virtual_bytes = 0, resident_pages = 0;
-  uint64_t handled_signals = 0;  // a bit for each, from 1
+  uint64_t handled_signals = 0;  // a mask whose lowest bit is signal 1
 
   bool catches(int signal) const { return (handled_signals >> (signal - 1) & 1) != 0; }
 };

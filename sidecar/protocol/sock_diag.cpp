@@ -117,7 +117,7 @@ bool read_socket(std::string_view payload, std::vector<KernelSocket>& sockets) {
   const auto info = find_attribute(INET_DIAG_INFO, payload.substr(sizeof(message)));
   if (!info.empty() && info.size() < offsetof(tcp_info, tcpi_dsack_dups)) return false;
   const int state = message.idiag_state;
-  if (info.empty() && state != listening && state != time_wait) return true;  // a handshake, or a remnant
+  if (info.empty() && state != listening && state != time_wait) return true;  // half-open, or already closed
   KernelSocket& entry = sockets.emplace_back();
   entry.local_port = ntohs(message.id.idiag_sport);
   entry.remote_port = ntohs(message.id.idiag_dport);

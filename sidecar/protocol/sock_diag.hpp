@@ -12,17 +12,17 @@
 
 namespace stillalive {
 
-// A socket as the kernel reports it, before anything is known of whose it is.
+// A socket as the kernel reports it, before it has a role.
 struct KernelSocket {
-  Socket socket;  // all but `role` and `queued`
+  Socket socket;  // without what Roles fills in
   uint16_t local_port = 0, remote_port = 0;
   uint64_t local_host = 0, remote_host = 0;  // a hash of the address; 0 for none
   uint32_t user = 0;
   bool listening = false;
   bool unaccepted = false;
-  bool is_probe = false;                       // the kubelet's, after a redirect
-  std::optional<Duration> in_time_wait;        // for so long, since this end closed first
-  bool within_pod = false;                     // both ends
+  bool is_probe = false;                       // made by the kubelet after a redirect
+  std::optional<Duration> in_time_wait;        // how long it has been in TIME_WAIT
+  bool within_pod = false;                     // both ends are in the pod
   uint32_t queue_length = 0, queue_limit = 0;  // of a listener
   // Unix sockets only: the inode at the other end, or for a listener the inodes in its queue. A Unix socket's
   // id is its inode, and its local_host is a hash of its name.

@@ -88,7 +88,7 @@ TEST_CASE(
     trial.live = {};
     trial.live.add(Mood::well, trial.dice.between(30s, 2min), own.timeout, trial.dice);
     const Time hang = trial.live.end();
-    // A late pass with clients served is a busy app's.
+    // A late pass counts if clients were served, since the app is then only busy.
     const bool clients = !trial.dice.one_in(3);
     const Timing& livez = trial.injected.livez;
     const Limits& limits = trial.injected.settings.limits;
