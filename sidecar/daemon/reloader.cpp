@@ -29,12 +29,7 @@ void keep_last_database_url(const Settings& before, Settings& settings) {
   if (!trim(contents_of(file)).empty()) return;
   log::warn("database: going on with the last URL: " + std::exchange(settings.database_problem, ""));
   settings.database = before.database;
-  for (const uint16_t port : settings.database->ports) {
-    if (std::ranges::count(settings.dependency_ports, port) == 0) settings.dependency_ports.push_back(port);
-  }
-  if (const std::string key = "liveness.dependency_ports";
-      settings.dependency_ports == before.dependency_ports)
-    settings.shown[key] = before.shown.at(key);
+  add_database_ports(settings);
 }
 
 // The annotations that are settings, which are few and short, in the form of their file.

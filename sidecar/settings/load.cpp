@@ -1,5 +1,7 @@
 #include "settings/load.hpp"
 
+#include <fmt/format.h>
+
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/format.hpp"
@@ -86,47 +88,40 @@ void apply(const Setting& setting, const GivenSettings& all, Settings& settings)
   }
 }
 
-class Checker {
- public:
-  Checker(const GivenSettings& given, const std::string& file) : given_(given), file_(file) {}
-
-  // The error is placed at the first of `keys` that the user wrote. An annotation goes first.
-  void require(bool holds, std::initializer_list<std::string_view> keys, const std::string& problem) const {
-    if (holds) return;
-    for (const bool only_annotations : {true, false}) {
-      for (const auto key : keys) {
-        const auto found = given_.find(key);
-        if (found != given_.end() &&
-            (!only_annotations || found->second.place.starts_with(annotation_prefix)))
-          throw InputError(fmt::format("{}: {}", found->second.place, problem));
-      }
-    }
-    throw InputError(file_.empty() ? problem : fmt::format("{}:1: {}", printable(file_), problem));
+// The place of the first of `keys` that is given. An annotation goes first, since it is the latest change.
+std::optional<std::string> place_of(std::initializer_list<std::string_view> keys,
+                                    const GivenSettings& given) {
+  std::optional<std::string> first;
+  for (const auto key : keys) {
+    const auto found = given.find(key);
+    if (found == given.end()) continue;
+    if (found->second.place.starts_with(annotation_prefix)) return found->second.place;
+    if (!first) first = found->second.place;
   }
+  return first;
+}
 
- private:
-  const GivenSettings& given_;
-  const std::string& file_;
-};
-
-void check_together(const Settings& s, const Checker& check) {
+void check_together(const Settings& s, const GivenSettings& given, const std::string& file) {
+  const auto require = [&](bool holds, std::initializer_list<std::string_view> keys,
+                           const std::string& problem) {
+    if (holds) return;
+    if (const auto place = place_of(keys, given)) throw InputError(fmt::format("{}: {}", *place, problem));
+    throw InputError(file.empty() ? problem : fmt::format("{}:1: {}", printable(file), problem));
+  };
   const Limits& limits = s.limits;
-  check.require(
+  require(
       limits.stuck_after >= limits.hung_after, {"liveness.stuck_after", "liveness.hung_after"},
       fmt::format("liveness.stuck_after ({}) is shorter than liveness.hung_after ({}); write a stuck_after "
                   "at least as long as hung_after",
                   write_duration(limits.stuck_after), write_duration(limits.hung_after)));
-  check.require(
-      limits.budget < limits.hung_after, {"readiness.budget", "liveness.hung_after"},
-      fmt::format(
-          "readiness.budget ({}) is not shorter than liveness.hung_after ({}); write a shorter budget",
-          write_duration(limits.budget), write_duration(limits.hung_after)));
-  check.require(s.slots_url.has_value() != s.slots_metric.empty(),
-                {"liveness.slots_url", "liveness.slots_metric"},
-                "liveness.slots_url and liveness.slots_metric go together; write both");
+  require(limits.budget < limits.hung_after, {"readiness.budget", "liveness.hung_after"},
+          fmt::format(
+              "readiness.budget ({}) is not shorter than liveness.hung_after ({}); write a shorter budget",
+              write_duration(limits.budget), write_duration(limits.hung_after)));
+  require(s.slots_url.has_value() != s.slots_metric.empty(), {"liveness.slots_url", "liveness.slots_metric"},
+          "liveness.slots_url and liveness.slots_metric go together; write both");
   const auto needs = [&](bool used, std::string_view key, bool present, std::string_view what) {
-    check.require(!used || present, {key},
-                  fmt::format("{} has no effect on its own; write {} too", key, what));
+    require(!used || present, {key}, fmt::format("{} has no effect on its own; write {} too", key, what));
   };
   const bool has_database = s.database || !s.database_problem.empty();
   constexpr std::string_view database = "database.url or database.url_file";
@@ -137,11 +132,11 @@ void check_together(const Settings& s, const Checker& check) {
   needs(!s.liveness_headers.empty(), "liveness.headers", s.liveness_url.has_value(), "liveness.url");
   needs(limits.max_lag.has_value(), "readiness.max_lag", s.lag_interval.has_value(),
         "a lag.interval that is not off");
-  check.require(
+  require(
       s.app_url.has_value(), {"app.url"},
       "app.url is required; write --app.url=http://127.0.0.1:3000/health, or url: under app: in the file");
-  check.require(s.app_url->server.port != s.listen.port, {"listen", "app.url"},
-                "app.url names the sidecar's own port; write the app's port there, or another in listen");
+  require(s.app_url->server.port != s.listen.port, {"listen", "app.url"},
+          "app.url names the sidecar's own port; write the app's port there, or another in listen");
 }
 
 bool needs_database(const Settings& settings) {
@@ -160,15 +155,13 @@ void read_database_file(Settings& settings, const std::string& place) {
   } catch (const InputError& error) {
     const bool may_be_secret = !text && may_be_connection_string(path);
     if (may_be_secret) settings.shown["database.url_file"] = {"***"};
-    throw InputError(fmt::format("{}: database.url_file: {}", place,
-                                 may_be_secret
-                                     ? "no such file can be read; write a connection string as database.url"
-                                     : error.what()));
+    const char* problem =
+        may_be_secret ? "no such file can be read; write a connection string as database.url" : error.what();
+    settings.database_problem = fmt::format("{}: database.url_file: {}", place, problem);
   }
 }
 
-void load_database(const SettingsInput& input, const GivenSettings& given, const Checker& check,
-                   Settings& settings) {
+void load_database(const SettingsInput& input, const GivenSettings& given, Settings& settings) {
   const Setting& url = *find_setting("database.url");
   try {
     apply(url, given, settings);
@@ -176,31 +169,23 @@ void load_database(const SettingsInput& input, const GivenSettings& given, const
     settings.database_problem = error.what();
   }
   const bool has_url = settings.database || !settings.database_problem.empty();
-  check.require(!has_url || settings.database_url_file.empty(), {"database.url_file"},
-                "database.url and database.url_file are both set; write only one");
   if (!settings.database_url_file.empty()) {
-    try {
-      read_database_file(settings, given.at("database.url_file").place);
-    } catch (const InputError& error) {
-      settings.database_problem = error.what();
-    }
+    const std::string& place = given.at("database.url_file").place;
+    if (has_url)
+      throw InputError(place + ": database.url and database.url_file are both set; write only one");
+    read_database_file(settings, place);
   } else if (!has_url && needs_database(settings)) {
     // An empty Secret turns the check off; it must not keep the pod from starting.
-    const auto empty = given.find(url.key);
-    if (empty != given.end() || input.variables.contains(url.variable())) {
-      settings.database_problem = fmt::format("{}: database.url is empty; write a connection string",
-                                              empty != given.end() ? empty->second.place : url.variable());
+    const auto place = place_of({url.key}, given);
+    if (place || input.variables.contains(url.variable())) {
+      settings.database_problem =
+          place.value_or(url.variable()) + ": database.url is empty; write a connection string";
     }
   }
-  if (!settings.database) return;
-  for (const uint16_t port : settings.database->ports) {
-    if (std::ranges::count(settings.dependency_ports, port) > 0) continue;
-    settings.dependency_ports.push_back(port);
-    const bool is_safe = port == 5432 || std::ranges::count(settings.database->safe_ports, port) > 0;
-    settings.shown["liveness.dependency_ports"].push_back(is_safe ? std::to_string(port) : "***");
-  }
+  if (settings.database) add_database_ports(settings);
 }
 
+// All but database.url, whose errors do not stop the sidecar.
 Settings apply_all(const GivenSettings& given) {
   Settings settings;
   for (const Setting& setting : settings_table()) {
@@ -210,24 +195,21 @@ Settings apply_all(const GivenSettings& given) {
 }
 
 // `tuned` are the settings that annotations give.
-Settings load_with(const SettingsInput& input, const GivenSettings& tuned) {
-  GivenSettings given = gather(input);
+Settings load_with(const SettingsInput& input, GivenSettings given, const GivenSettings& tuned) {
   for (const auto& [key, one] : tuned) given[key] = one;
   Settings settings = apply_all(given);
   Derived derived = derive_settings(given, settings);
   for (const auto& [key, one] : derived.settings) apply(*find_setting(key), derived.settings, settings);
   given.merge(derived.settings);
-  const Checker check(given, input.file_name);
   settings.warnings = std::move(derived.warnings);
   for (const auto& [key, one] : tuned) {
-    std::string values;
-    for (const auto& value : settings.shown[key]) values += (values.empty() ? "" : ",") + value;
+    const std::string values = fmt::format("{}", fmt::join(settings.shown[key], ","));
     settings.tuned.push_back(fmt::format("{}={}", key, values.empty() ? "none" : values));
   }
-  load_database(input, given, check, settings);
+  load_database(input, given, settings);
   if (!given.contains("lag.interval") && (settings.limits.max_lag || settings.lag_url))
     apply(*find_setting("lag.interval"), {{"lag.interval", {"default", {"500ms"}}}}, settings);
-  check_together(settings, check);
+  check_together(settings, given, input.file_name);
   settings.limits.has_kubelet = settings.has_liveness_probe || settings.has_readiness_probe;
   settings.limits.can_restart = settings.has_liveness_probe || !settings.has_readiness_probe;
   settings.limits.any_answer_passes = !given.contains("liveness.give_up_after") && !settings.liveness_url;
@@ -244,7 +226,8 @@ Settings load_with(const SettingsInput& input, const GivenSettings& tuned) {
 }  // namespace
 
 Settings load_settings_to_run(const SettingsInput& input) {
-  Settings settings = load_with(input, {});
+  const GivenSettings given = gather(input);
+  Settings settings = load_with(input, given, {});
   Annotations annotations = read_annotations(input.annotations_text);
   if (annotations.mode == "enforce" && settings.observe_only)
     annotations.problems.emplace_back(
@@ -252,7 +235,7 @@ Settings load_settings_to_run(const SettingsInput& input) {
   // Returns why they cannot apply.
   const auto tune = [&](const GivenSettings& tuned) -> std::string {
     try {
-      if (!tuned.empty()) settings = load_with(input, tuned);
+      if (!tuned.empty()) settings = load_with(input, given, tuned);
       return "";
     } catch (const InputError& error) {
       return error.what();
@@ -278,6 +261,15 @@ Settings load_settings(const SettingsInput& input) {
   Settings settings = load_settings_to_run(input);
   if (!settings.database_problem.empty()) throw InputError(settings.database_problem);
   return settings;
+}
+
+void add_database_ports(Settings& settings) {
+  for (const uint16_t port : settings.database->ports) {
+    if (std::ranges::count(settings.dependency_ports, port) > 0) continue;
+    settings.dependency_ports.push_back(port);
+    const bool is_safe = port == 5432 || std::ranges::count(settings.database->safe_ports, port) > 0;
+    settings.shown["liveness.dependency_ports"].push_back(is_safe ? std::to_string(port) : "***");
+  }
 }
 
 GivenSettings load_derived(const SettingsInput& input) {

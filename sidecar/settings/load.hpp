@@ -32,6 +32,9 @@ std::string load_annotations_file(const SettingsInput& input);  // its path, or 
 // Secret, and must not keep the pod from starting.
 Settings load_settings_to_run(const SettingsInput& input);
 
+// Counts the ports of `settings.database`, which must be set, among the dependency ports.
+void add_database_ports(Settings& settings);
+
 // What follows from the probes in `input`. Throws InputError.
 GivenSettings load_derived(const SettingsInput& input);
 
