@@ -43,7 +43,7 @@ std::string explain_unknown_annotation(std::string_view key) {
   std::vector<std::string> known{"hold", "mode", "inject"};
   for (const Setting& setting : settings_table()) {
     if (!is_tunable(setting)) continue;
-    if (setting.key.ends_with(fmt::format(".{}", key))) known.assign(1, std::string(key = setting.key));
+    if (setting.key.ends_with(fmt::format(".{}", key))) key = setting.key;  // its section was left out
     known.emplace_back(setting.key);
   }
   const auto meant = closest(key, known);

@@ -1,6 +1,7 @@
 #include "settings/table.hpp"
 
 #include <arpa/inet.h>
+#include <fmt/format.h>
 
 #include <array>
 
@@ -30,11 +31,8 @@ std::string read_duration(std::optional<Duration>& field, Text text, Duration le
 template <class Value>
 std::string read_choice(Value& field, Text text, std::initializer_list<Text> choices) {
   const auto* found = std::ranges::find(choices, lower(text));
-  if (found == choices.end()) {
-    std::string all;
-    for (const Text choice : choices) all += fmt::format("{}{}", all.empty() ? "" : " or ", choice);
-    throw InputError("not one of its choices; write " + all);
-  }
+  if (found == choices.end())
+    throw InputError(fmt::format("not one of its choices; write {}", fmt::join(choices, " or ")));
   field = static_cast<Value>(found - choices.begin());
   return std::string(*found);
 }
@@ -158,8 +156,7 @@ constexpr auto table = std::to_array<Setting>({
      READ(read_text(s.app_process, v))},
     {"app.probes", "KINDS", "",
      "liveness, readiness or both: the probes that a kubelet makes. A route is then asked only while the "
-     "kubelet "
-     "asks for it. With readiness alone, the app is never dead.",
+     "kubelet asks for it. With readiness alone, the app is never dead.",
      read_probe_kind, list},
     {"app.startup_url", "URL", "", "In observe mode, no other route is asked until this one has passed.",
      READ(read_url(s.startup_url, v))},
@@ -175,10 +172,8 @@ constexpr auto table = std::to_array<Setting>({
 
     {"liveness.give_up_after", "DURATION", "10m",
      "Dead once the liveness route (liveness.url, or else app.url) has not passed for this long, plus up to "
-     "a "
-     "quarter at random, unless an outage or a queue is proven. May be off. If neither this nor liveness.url "
-     "is "
-     "set, an error from app.url counts as a pass.",
+     "a quarter at random, unless an outage or a queue is proven. May be off. If neither this nor "
+     "liveness.url is set, an error from app.url counts as a pass.",
      READ(read_duration(s.limits.give_up_after, v, 1s))},
     {"liveness.hung_after", "DURATION", "30s", "Limit with no sign of life.",
      READ(read_duration(s.limits.hung_after, v, 1s))},
@@ -207,16 +202,14 @@ constexpr auto table = std::to_array<Setting>({
      READ(read_duration(s.liveness_delay, v, 0s))},
     {"liveness.window", "DURATION", "",
      "How long the author's probe lets its route fail before a restart. Only after that may a request stay "
-     "open "
-     "past liveness.timeout. Without it, one always may.",
+     "open past liveness.timeout. Without it, one always may.",
      READ(read_duration(s.limits.window, v, 1ms))},
     {"liveness.injected_window", "DURATION", "55s",
      "From the first failed probe of the sidecar to the one at which the kubelet restarts the app.",
      READ(read_duration(s.limits.injected_window, v, 1ms))},
     {"liveness.unready_after", "DURATION", "off",
      "Dead when the app has been failing, waiting or stalled this long, plus up to a quarter at random, "
-     "while the "
-     "sidecar's own database check passes.",
+     "while the sidecar's own database check passes.",
      READ(read_duration(s.limits.unready_after, v, 1s))},
     {"liveness.unanswered_after", "DURATION", "off",
      "Dead when clients have gone unanswered this long, although the liveness route passes.",
@@ -252,8 +245,7 @@ constexpr auto table = std::to_array<Setting>({
      READ(read_count(s.limits.success_threshold, v))},
     {"readiness.on_database_outage", "POLICY", "follow_app",
      "follow_app, unready, or stay_ready (only for a pod that was ready and an outage that the sidecar's own "
-     "check "
-     "confirms).",
+     "check confirms).",
      READ(read_choice(s.limits.on_database_outage, v, {"follow_app", "unready", "stay_ready"}))},
     {"readiness.peers", "NAME[:PORT]", "",
      "A DNS name for all replicas. A busy pod drains only while they have room. The port defaults to "
