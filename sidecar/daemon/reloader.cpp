@@ -2,11 +2,14 @@
 
 #include <sys/stat.h>
 
+#include <utility>
+
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "daemon/worker.hpp"
+#include "settings/annotations.hpp"
 
 namespace stillalive {
 namespace {
@@ -83,10 +86,17 @@ bool Reloader::reload_if_changed(Time now) {
   return reload_annotations();
 }
 
+// The file may be large, so it is read only when its stamp changes. The kubelet replaces it whole, so it is
+// never half-written.
 bool Reloader::read_annotations_if_changed() {
-  auto text = annotations_.read_if_changed(settings_->annotations_file);
-  if (!text || *text == input_.annotations_text) return false;
-  input_.annotations_text = std::move(*text);
+  const std::string& path = settings_->annotations_file;
+  struct stat file{};
+  if (path.empty() || ::stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode)) file = {};
+  const FileStamp stamp{file.st_ino, file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec};
+  if (std::exchange(annotations_stamp_, stamp) == stamp) return false;
+  std::string text = stamp == FileStamp() ? "" : read_annotations_file(path);
+  if (text == input_.annotations_text) return false;
+  input_.annotations_text = std::move(text);
   return true;
 }
 

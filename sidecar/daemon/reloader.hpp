@@ -1,8 +1,10 @@
 #pragma once
 
-#include <memory>
+#include <sys/types.h>
 
-#include "daemon/annotations_file.hpp"
+#include <memory>
+#include <tuple>
+
 #include "daemon/handover.hpp"
 #include "report/report.hpp"
 
@@ -22,6 +24,8 @@ class Reloader {
   bool reload_if_changed(Time now);
 
  private:
+  using FileStamp = std::tuple<ino_t, off_t, time_t, int64_t>;  // all zero for a missing file
+
   std::string fingerprint() const;
   void adopt(const SettingsInput& input);
   bool read_annotations_if_changed();
@@ -33,7 +37,7 @@ class Reloader {
   std::shared_ptr<const Settings> settings_;
   Handover& handover_;
   Counters& counters_;
-  AnnotationsFile annotations_;
+  FileStamp annotations_stamp_;
   std::string loaded_, seen_;  // fingerprints
   Time next_look_;
 };

@@ -1,4 +1,4 @@
-# Puts page.js inside page.html, and writes the result as a string literal for page.cpp.
+# Puts page.js inside page.html, and writes the result as a string literal for routes.cpp.
 block()
   set(here ${CMAKE_CURRENT_LIST_DIR})
   set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
@@ -7,5 +7,5 @@ block()
   string(REPLACE "<script type=\"module\" src=\"page.js\">" "<script type=\"module\">\n${script}" page "${page}")
   file(CONFIGURE OUTPUT ${generated}/page.inc CONTENT "R\"page(@page@)page\"\n" @ONLY)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${here}/page.html ${here}/page.js)
-  set_source_files_properties(${here}/page.cpp PROPERTIES INCLUDE_DIRECTORIES ${generated})
+  set_source_files_properties(${here}/routes.cpp PROPERTIES INCLUDE_DIRECTORIES ${generated})
 endblock()

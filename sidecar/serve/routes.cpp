@@ -3,7 +3,6 @@
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "serve/metrics.hpp"
-#include "serve/page.hpp"
 #include "serve/status.hpp"
 
 namespace stillalive {
@@ -14,6 +13,11 @@ using Result = LivenessProbe::Result;
 constexpr size_t most_redirects = 64;  // between two steps of the watching thread
 constexpr std::array<std::string_view, 8> paths{"/livez",   "/readyz", "/healthz", "/status",
                                                 "/metrics", "/",       "/prestop", "/livez/followed"};
+
+// page.html with page.js inside it. It never changes; the script reads /status.
+constexpr std::string_view status_page =
+#include "page.inc"  // written by page.cmake
+    ;
 
 std::string_view status_line(int status) {
   switch (status) {
@@ -95,7 +99,7 @@ Response Routes::livez(const Target& target, const Report& report, Time now) {
     if (now >= report.liveness_request_due) shared_.wake();
   }
   if (response) return *response;
-  response = probe(target, passes, "app", report, now);
+  response = probe(target, passes, "app", report, now);  // counted even if the test redirect replaces it
   if (passes && target.allows_redirect && proofs_.should_try(target.caller))
     return {.status = 307, .location = report.redirects->proof};
   return *response;
@@ -122,7 +126,7 @@ Response Routes::respond(const Target& target, const Report& report, Time now, b
     case Route::status: return {200, write_status(report, target.brief, now), "application/json"};
     case Route::metrics:
       return {200, write_metrics(report, probes_, now), "text/plain; version=0.0.4; charset=utf-8"};
-    case Route::page: return {200, std::string(status_page()), "text/html; charset=utf-8"};
+    case Route::page: return {200, std::string(status_page), "text/html; charset=utf-8"};
     case Route::prestop:  // Caller answers it, since that takes the caller's address
     case Route::unknown: break;
   }
