@@ -1,8 +1,5 @@
 #include "daemon/steering.hpp"
 
-#include "base/format.hpp"
-#include "settings/annotations.hpp"
-
 namespace stillalive {
 
 std::shared_ptr<const Settings> settings_in_effect(const std::shared_ptr<const Settings>& settings) {
@@ -19,12 +16,9 @@ std::shared_ptr<const Settings> settings_in_effect(const std::shared_ptr<const S
 }
 
 Steering steering_of(const Settings& settings, Kept<Handover::HoldEnd>& hold, Time now) {
-  // A typing error in a longer hold must not end the one that stands.
-  const bool is_misspelt = std::ranges::any_of(settings.annotation_problems, [](const std::string& problem) {
-    return problem.starts_with(fmt::format("{}hold=", annotation_prefix));
-  });
   const size_t value = std::hash<std::string>()(settings.hold_text);
-  if (hold.load() == nullptr || (hold.load()->value != value && !is_misspelt))
+  // A typing error in a new value must not end the hold that is in force.
+  if (hold.load() == nullptr || (hold.load()->value != value && !settings.has_bad_hold))
     hold.store([&](auto& end) { end = {value, settings.hold ? now + *settings.hold : Time()}; });
   return {.held_until = settings.bypass || settings.observe_only ? Time() : hold.load()->at,
           .tuned = settings.tuned,

@@ -100,6 +100,7 @@ Annotations read_annotations(std::string_view text) {
     try {
       add_annotation(annotations, name, line);
     } catch (const InputError& error) {
+      if (name.substr(annotation_prefix.size()) == "hold") annotations.has_bad_hold = true;
       if (annotations.problems.size() < most_problems) annotations.problems.emplace_back(error.what());
     }
   }

@@ -17,6 +17,7 @@ struct Annotations {
   GivenSettings settings;  // of no use if there are problems
   std::optional<Duration> hold;
   std::string hold_text;
+  bool has_bad_hold = false;
   std::string mode;                   // bypass, enforce or nothing
   std::vector<std::string> problems;  // each begins with the annotation's name
 };

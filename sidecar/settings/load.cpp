@@ -249,6 +249,7 @@ Settings load_settings_to_run(const SettingsInput& input) {
 
   settings.hold = annotations.hold;
   settings.hold_text = annotations.hold_text;
+  settings.has_bad_hold = annotations.has_bad_hold;
   settings.annotation_problems = annotations.problems;
   if (annotations.mode == "bypass" && !settings.observe_only) {
     settings.bypass = true;

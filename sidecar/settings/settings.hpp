@@ -73,6 +73,7 @@ struct Settings {
   std::string annotations_file;
   std::optional<Duration> hold;
   std::string hold_text;           // as written: a hold begins anew when this changes
+  bool has_bad_hold = false;       // the annotation is there, but is no duration
   std::vector<std::string> tuned;  // "key=value" for each setting that an annotation gives
   std::vector<std::string> annotation_problems;
 

@@ -106,6 +106,14 @@ def test_a_hold_keeps_a_dead_app_until_it_is_let_go(app, file, start):
     assert sidecar.metric("hold_seconds") == 0
 
 
+def test_a_mistyped_hold_ends_no_hold_although_too_many_problems_come_before_it(file, start):
+    sidecar = start({HOLD: "1h"})
+    unknown = {f"stillalive/a{number}": "1" for number in range(10)}
+    file.swap(as_file({**unknown, HOLD: "2 hours"}))
+    wait_until(lambda: sidecar.metric("bad_annotations") == 10, sidecar.log)
+    assert sidecar.metric("hold_seconds") > 3000
+
+
 def test_a_hold_counts_from_its_first_reading_and_runs_out(app, file, start):
     sidecar = start({HOLD: "1h"})
     wait_until(lambda: sidecar.metric("hold_seconds") < 3599, "a second to pass")
