@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t most_problems = 10, longest_shown = 60;
 
-// These are for inject, lint, the policy and the kustomize component.
+// The sidecar ignores these. They are for inject, lint, the policy and the kustomize component.
 constexpr std::array<std::string_view, 6> tool_annotations{"inject",  "injected",    "app",
                                                            "sidecar", "lint-ignore", "peers-of"};
 
@@ -24,7 +24,8 @@ bool is_tunable(const Setting& setting) {
   return std::ranges::count(kinds, setting.value_name) > 0;
 }
 
-// Of Go's escapes, only white space can be part of a valid value. The others stay as they are.
+// The value is quoted as by Go. Only the escapes for white space are decoded, since no valid value holds
+// another.
 std::string unquote(std::string_view quoted) {
   if (quoted.size() < 2 || !quoted.starts_with('"') || !quoted.ends_with('"'))
     throw InputError("its value is not in quotes, as a downwardAPI volume writes it");

@@ -1,6 +1,6 @@
 #pragma once
 
-// The pod's annotations that steer its sidecar. No other annotation is kept, or named in a message.
+// The pod's stillalive/* annotations. No other is kept or named in a message, since it may hold a secret.
 
 #include <optional>
 
@@ -14,19 +14,19 @@ constexpr std::string_view annotation_prefix = "stillalive/";
 constexpr size_t largest_annotations = 1 << 20;
 
 struct Annotations {
-  GivenSettings settings;  // of no use if there are problems
+  GivenSettings settings;  // must not be applied if there are problems
   std::optional<Duration> hold;
   std::string hold_text;
   bool has_bad_hold = false;
-  std::string mode;                   // bypass, enforce or nothing
-  std::vector<std::string> problems;  // each begins with the annotation's name
+  std::string mode;                   // "bypass", "enforce" or empty
+  std::vector<std::string> problems;  // messages for the user
 };
 
 // Reads what a downwardAPI volume holds for metadata.annotations: lines of key="value", quoted as by Go.
 Annotations read_annotations(std::string_view text);
 
-// The text for read_annotations, with a byte more than it takes if the file is too large. Empty if there is
-// no such file.
+// The text for read_annotations; empty if there is no such file. It reads one byte past largest_annotations,
+// so that a file that is too large can be recognised.
 std::string read_annotations_file(const std::string& path);
 
 }  // namespace stillalive

@@ -18,7 +18,7 @@ bool is_section(const std::string& key) {
 }
 
 std::string explain_unknown(const std::string& section, const std::string& name) {
-  // Anything else may be a value that lost its key, and so a secret.
+  // Text that does not look like a key may be a secret value whose key is missing, so it is not repeated.
   if (name.size() > 40 || !is_made_of(name, "_-.")) return "not a key; write key: value, with a space";
   std::vector<std::string> siblings;
   std::string elsewhere;
@@ -65,7 +65,8 @@ class ConfigReader {
   GivenSettings given;
 
  private:
-  // A no-break space cannot be seen, and to YAML it is a letter: `key: value` with one is a single word.
+  // A no-break space looks like a space, but YAML treats it as a letter and reads `key: value` as one word.
+  // If the node holds one, report that instead of `message`.
   [[noreturn]] void fail_as_misread(const Node& node, std::string_view message) const {
     yaml::fail(file_, node, node.text.find("\u00A0") == std::string::npos ? message : yaml::no_break_space);
   }
@@ -87,8 +88,8 @@ class ConfigReader {
       if (item->kind != Kind::map || setting.shape != Setting::Shape::headers) {
         values.push_back(text_of(setting, *item));
       } else if (is_list && item->entries.size() == 2 && (*item)["name"] && item->find("value") != nullptr) {
-        values.push_back(text_of(setting, (*item)["name"]) + ": " +
-                         text_of(setting, (*item)["value"]));  // as in a probe
+        // {name: ..., value: ...}, as in a probe's httpHeaders.
+        values.push_back(text_of(setting, (*item)["name"]) + ": " + text_of(setting, (*item)["value"]));
       } else {
         std::set<std::string> names;
         for (const auto& entry : item->entries) {

@@ -12,7 +12,7 @@ namespace {
 constexpr auto postgres_schemes = std::to_array<std::string_view>(
     {"postgresql", "postgres", "postgis", "pgsql", "psql", "pg", "pdo-pgsql", "pdo_pgsql", "ecto"});
 
-// libpq's own error would quote the string, password and all.
+// Null on an error. libpq's message is not asked for, since it would quote the password.
 auto parse_with_libpq(const std::string& text) {
   return std::unique_ptr<PQconninfoOption, decltype(Libpq::PQconninfoFree)>(
       libpq().PQconninfoParse(text.c_str(), nullptr), libpq().PQconninfoFree);
@@ -55,7 +55,7 @@ DatabaseOptions split_url(std::string_view scheme, std::string_view rest) {
   while (base.find('@', base.find('@') + 1) < base.find('/')) base.replace(base.find('@'), 1, "%40");
 
   auto options = split_with_libpq("postgresql://" + base);
-  // An unencoded slash spills the rest of the password into the database's name.
+  // After an unencoded slash in the password, libpq takes the rest of it for the database's name.
   if (!options || base.find('@', base.find('/')) != base.npos) throw malformed_database_url();
   if (scheme.starts_with("r2dbcs:")) options->emplace_back("ssl", "true");
   while (!query.empty()) {
@@ -94,7 +94,8 @@ std::optional<DatabaseOptions> split_at_semicolons(std::string_view text) {
   return options;
 }
 
-// Go's drivers take libpq's pairs with keys of their own among them. libpq reads each value.
+// Go's drivers take libpq's key=value pairs, and also keys that libpq rejects. So the pairs are split here,
+// and libpq unquotes each value.
 std::optional<DatabaseOptions> split_at_spaces(std::string_view text) {
   DatabaseOptions options;
   while (!(text = trim(text)).empty()) {
@@ -123,7 +124,7 @@ bool names_a_host(const std::optional<DatabaseOptions>& options) {
          });
 }
 
-// MySQL and SQL Server are written in the same form.
+// Connection strings for MySQL and SQL Server have the same .NET form, but their default ports differ.
 bool names_another_databases_port(const DatabaseOptions::value_type& option) {
   const auto& [key, value] = option;
   return (lower(key) == "port" && value == "3306") || (lower(key) == "server" && value.ends_with(",1433"));

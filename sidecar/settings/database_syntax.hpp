@@ -10,13 +10,13 @@
 // Takes a connection string apart, whichever driver it was written for.
 namespace stillalive {
 
-// Keys and values, in the driver's own words.
+// Keys and values, as the driver spells them.
 using DatabaseOptions = std::vector<std::pair<std::string, std::string>>;
 
 // Throws InputError.
 DatabaseOptions split_database_url(std::string_view text);
 
-// The text without all that could belong to a password, even to one that lacks its quotes or encoding.
+// The text without anything that could be part of a password, even of one that is not quoted or encoded.
 std::string without_password(std::string_view text);
 
 // The keys that the installed libpq knows.

@@ -15,7 +15,7 @@ namespace {
 
 using LibpqOptions = std::map<std::string, std::string, std::less<>>;
 
-// libpq's word, and what drivers write for it, as squeeze() gives it.
+// libpq's spelling, and the other drivers' spellings: separated by spaces, in the form that squeeze() gives.
 struct Synonyms {
   std::string_view word, others;
 };
@@ -59,7 +59,7 @@ constexpr std::string_view safe_to_leave_out =
 constexpr std::string_view keys_of_other_databases =
     "initialcatalog encrypt multipleactiveresultsets trustedconnection allowpublickeyretrieval";
 
-// "SSL Mode", sslMode and ssl_mode are one word.
+// Makes "SSL Mode", sslMode and ssl_mode compare equal.
 std::string squeeze(std::string_view text) {
   std::string word = lower(text);
   std::erase_if(word, [](char letter) { return letter == ' ' || letter == '_' || letter == '-'; });
@@ -136,7 +136,7 @@ class Translation {
       options[key] = choose(session_kinds, key, value)->word;
     } else if (key == "channel_binding" || key == "gssencmode") {
       options[key] = choose(demands, key, value)->word;
-    } else if (key == "host" && has_port(options[key])) {  // SQLAlchemy repeats it
+    } else if (key == "host" && has_port(options[key])) {  // SQLAlchemy repeats host=HOST:PORT
       options[key] += ',' + value;
     } else {
       options[key] = value;
@@ -173,7 +173,8 @@ std::string write_for_libpq(const LibpqOptions& options) {
   return text;
 }
 
-// libpq would read PGHOST itself, and then wait for the first of its addresses without end.
+// If libpq read PGHOST itself, the sidecar could not try its addresses one by one, and would wait for the
+// first without end.
 LibpqOptions with_host_from_environment(LibpqOptions options) {
   const char* host = std::getenv("PGHOST");
   if (host == nullptr || options.contains("service") || std::getenv("PGSERVICE") != nullptr) return options;

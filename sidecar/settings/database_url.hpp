@@ -17,7 +17,7 @@ struct DatabaseUrl {
   std::vector<uint16_t> ports;
   std::string server;  // equal for two URLs that lead to the same server, whatever their logins; never shown
 
-  // A password written without its quotes can spill into any other value. These say what may be shown.
+  // Part of an unquoted password can be parsed as any other value, so only these may be shown.
   std::string masked;
   std::vector<uint16_t> safe_ports;
   bool is_quotable = false;  // whether libpq's errors may be shown, since they repeat values

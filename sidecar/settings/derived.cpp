@@ -12,8 +12,8 @@ namespace {
 
 using yaml::Value;
 
-// A tcpSocket probe passed while the app accepted nothing, so its author may never have seen how long that
-// lasts.
+// The least hung_after for a tcpSocket liveness probe. The kubelet passes such a probe even while the app
+// accepts no connection, so the app may have long pauses that its author has never noticed.
 constexpr Duration tcp_hung_after = 3min;
 
 Value parse_probe(std::string_view json) try {
@@ -121,7 +121,7 @@ class Deriver {
     set("app.interval", capped_seconds(asked_.period));
     set("liveness.interval", capped_seconds(judged().period));
     set("liveness.timeout", capped_seconds(judged().timeout));
-    // Or one answer could count as two probes.
+    // With the default max_age of 1s, one answer of the app could be reused for two probes.
     if (probes_.has_readiness_route() && asked_.period == 1) set("readiness.max_age", 500ms);
     if (!probes_.liveness) return;
     set("liveness.window", capped_seconds(probes_.window()));
@@ -137,7 +137,7 @@ class Deriver {
       set("app.startup_interval", capped_seconds(startup->period));
       set("app.startup_timeout", capped_seconds(startup->timeout));
     } else if (startup && read_.observe_only) {
-      // The sidecar cannot tell when such a probe passes, only by when it must have.
+      // The sidecar cannot make this probe itself, so it waits for as long as the probe may take to pass.
       least_delay = boot_allowance(*startup);
     }
     set("liveness.initial_delay", capped_seconds(std::max(least_delay, judged().delay)));
@@ -146,7 +146,7 @@ class Deriver {
     set("liveness.start_within", std::max(read_.limits.start_within, capped_seconds(boot)));
   }
 
-  // Sets `wanted`, or `suitable` with a warning.
+  // Sets `key` to `suitable`, with a warning if the setting `other` made that differ from `wanted`.
   Duration adjust(std::string_view key, Duration wanted, Duration suitable, std::string_view other) {
     if (suitable != wanted) {
       result_.warnings.push_back(fmt::format("{}: the probes call for {}, which does not suit {}; {} is used",
@@ -156,8 +156,9 @@ class Deriver {
     return suitable;
   }
 
-  // The settings demand budget < hung_after <= stuck_after. A default is raised as the probes need, but it is
-  // never changed to suit another setting: that is the user's error.
+  // check_together() requires budget < hung_after <= stuck_after. Values that follow from the probes are
+  // adjusted to keep that order. A default that only conflicts with a given setting is not: that is reported
+  // as an error.
   void derive_limits() {
     const Limits& limits = read_.limits;
     const Duration budget =

@@ -15,7 +15,8 @@ struct Derived {
   std::vector<std::string> warnings;
 };
 
-// What is missing from `given`, adjusted to suit it. `read` is `given` with the defaults. Throws InputError.
+// The settings that follow from the probes and are not in `given`, adjusted so as not to conflict with it.
+// `read` is `given`, parsed and with the defaults filled in. Throws InputError.
 Derived derive_settings(const GivenSettings& given, const Settings& read);
 
 // The readers of probes.* for the table of settings.

@@ -8,7 +8,7 @@ namespace stillalive {
 
 // A setting as the user wrote it.
 struct Given {
-  std::string place;  // "stillalive.yaml:7:3", a flag or a variable
+  std::string place;  // for errors: "stillalive.yaml:7:3", a flag, a variable or an annotation
   std::vector<std::string> values;
 };
 

@@ -25,7 +25,8 @@ std::vector<std::string> split(const std::vector<std::string>& values, char sepa
   return items;
 }
 
-// Kubernetes gives every container variables for each Service, and one may be named stillalive-something.
+// Kubernetes gives every container variables such as NAME_PORT for each Service. Those of a Service whose
+// name starts with stillalive are not misspelt settings.
 bool is_service_link(std::string_view name) {
   return name.ends_with("_PORT") || name.ends_with("_SERVICE_HOST") || name.find("_PORT_") != name.npos;
 }
@@ -213,7 +214,7 @@ Settings load_with(const SettingsInput& input, GivenSettings given, const GivenS
   settings.limits.has_kubelet = settings.has_liveness_probe || settings.has_readiness_probe;
   settings.limits.can_restart = settings.has_liveness_probe || !settings.has_readiness_probe;
   settings.limits.any_answer_passes = !given.contains("liveness.give_up_after") && !settings.liveness_url;
-  // Peers only keep a late pod in the Service, and with max_wait lateness drains none.
+  // Peers only decide whether a busy pod drains. With max_wait, being busy does not drain it.
   settings.limits.has_peers = settings.peers && !settings.limits.max_wait;
   settings.limits.health_period = settings.app_interval;
   settings.limits.has_liveness_url = settings.liveness_url.has_value();
@@ -232,7 +233,7 @@ Settings load_settings_to_run(const SettingsInput& input) {
   if (annotations.mode == "enforce" && settings.observe_only)
     annotations.problems.emplace_back(
         "stillalive/mode=enforce: no probe asks this sidecar; inject without --observe");
-  // Returns why they cannot apply.
+  // Returns the error if `tuned` cannot be applied, and then leaves `settings` as it is.
   const auto tune = [&](const GivenSettings& tuned) -> std::string {
     try {
       if (!tuned.empty()) settings = load_with(input, given, tuned);

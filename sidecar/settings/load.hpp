@@ -22,13 +22,13 @@ struct SettingsInput {
   std::string good_annotations_text;
 };
 
-// Annotations beat flags, then come variables, the file, what follows from the probes, and the defaults.
-// Each throws InputError, though never for an annotation.
+// In order of precedence: annotations, flags, variables, the file, what follows from the probes, the
+// defaults. These three throw InputError, though never for a bad annotation.
 Settings load_settings(const SettingsInput& input);
 HostPort load_listen_address(const SettingsInput& input);
-std::string load_annotations_file(const SettingsInput& input);  // its path, or nothing
+std::string load_annotations_file(const SettingsInput& input);  // its path; empty if not set
 
-// The same, but a database that cannot be checked only sets `database_problem`. Its URL is the app's own
+// As load_settings, but a bad database URL only sets `database_problem`. The URL comes from the app's own
 // Secret, and must not keep the pod from starting.
 Settings load_settings_to_run(const SettingsInput& input);
 

@@ -45,8 +45,8 @@ std::string escape_path(std::string_view path) {
   return escaped;
 }
 
-// The kubelet gives the path to Go's url.Parse, and overwrites the scheme and the host. What is no URL, it
-// takes whole as a path.
+// The request target that the kubelet sends for a probe's path. It parses the path with Go's url.Parse, and
+// overwrites the scheme and the host. If parsing fails, it escapes the whole text as a path.
 std::string requested_target(std::string_view written) {
   std::string_view fragment = written;
   std::string_view path = take_until(fragment, '#');
@@ -71,8 +71,7 @@ std::string requested_target(std::string_view written) {
   return target.starts_with('/') ? target : "/" + target;
 }
 
-// Scripts write 8080.0, which Kubernetes accepts. A leading zero would make it octal, so that is no number
-// here.
+// Accepts 8080.0, as Kubernetes does. Rejects a leading zero, which Kubernetes would read as octal.
 std::optional<int64_t> whole_number(const Value& value, int64_t most) {
   std::string_view fraction = value.text;
   const auto whole = take_until(fraction, '.');
@@ -175,7 +174,7 @@ LivenessTiming Probes::injected_timing(bool redirected) const {
   LivenessTiming timing{.period = livez_period, .timeout = livez_timeout};
   if (redirected) {
     timing.timeout = std::min<int64_t>(liveness->timeout + redirect_allowance, INT32_MAX);
-    // No shorter than the timeout, so that quick and slow failures count alike.
+    // No shorter than the timeout, so that the window is the same whether probes fail at once or time out.
     timing.period = std::max({liveness->period, timing.timeout, livez_period});
   }
   const int64_t periods = (std::max(shortest_window, window()) + timing.period - 1) / timing.period;

@@ -19,16 +19,18 @@ constexpr std::array<std::string_view, 4> handler_keys{"httpGet", "grpc", "tcpSo
 
 // The timing of a probe of plain /livez, which answers at once.
 constexpr int64_t livez_period = 5, livez_timeout = 3;
-// What a redirected probe has for the sidecar, besides the author's timeout for the app.
+// Added to the author's timeout in a probe that may be redirected, as time for the sidecar's own answer.
 constexpr int64_t redirect_allowance = 2;
-// The app outlives three quick restarts of its sidecar, which keep it down for about 50 s.
+// The shortest injected window. Three quick restarts keep the sidecar down for about 50 s, and the app must
+// not be restarted for that.
 constexpr int64_t shortest_window = 55;
 
-// A redirected probe brings the author's query and headers to the sidecar, which takes 8 KiB and no body.
+// A probe that may be redirected first sends the author's query and headers to the sidecar, which accepts at
+// most 8 KiB and no body.
 constexpr size_t largest_redirected = 4096;
 constexpr std::array<std::string_view, 3> refused_headers{"content-length", "transfer-encoding", "upgrade"};
 
-// With the kubelet's defaults filled in.
+// One probe, with the kubelet's defaults filled in.
 struct Probe {
   yaml::Value written;
   Handler handler = Handler::exec;
@@ -40,7 +42,7 @@ struct Probe {
   int64_t delay = 0, period = 10, timeout = 1, failures = 3, successes = 1;
 
   const yaml::Value& action() const { return written[handler_keys.at(static_cast<size_t>(handler))]; }
-  // How long a route that never answers has failed for when the kubelet acts.
+  // The time from the first request that gets no answer until the kubelet acts.
   int64_t window() const { return std::max(period, timeout) * (failures - 1) + timeout; }
   bool has_unknown_port() const { return handler != Handler::exec && !port; }
   bool same_route(const Probe& other) const;
@@ -48,7 +50,7 @@ struct Probe {
   bool can_be_redirected() const;
 };
 
-// Of a liveness probe that asks the sidecar.
+// The timing of the injected liveness probe, which asks the sidecar.
 struct LivenessTiming {
   int64_t period = 0, timeout = 0, failures = 0;
 
@@ -62,11 +64,12 @@ struct Probes {
   int64_t replaced_window = 0;  // of a liveness probe that with_added_liveness has replaced
 
   bool has_readiness_route() const { return readiness && readiness->handler != Handler::exec; }
-  // The one that app.url comes from.
+  // The probe that app.url comes from.
   const Probe& asked() const { return has_readiness_route() ? *readiness : *liveness; }
-  // Whether there is a liveness probe that asks something else than asked() does.
+  // Whether there is a liveness probe whose route or headers differ from those of asked().
   bool has_liveness_route() const;
-  // Readiness stands in for a liveness probe that is missing, or only connects. Nothing if it cannot.
+  // For --add-liveness: a copy of the readiness probe replaces a liveness probe that is missing or is a
+  // tcpSocket. Nothing if there is no readiness route, or it would check no more.
   std::optional<Probes> with_added_liveness() const;
 
   // Both need a liveness probe.
@@ -81,7 +84,7 @@ Probes read_probes(const yaml::Value& container);
 // As JSON, without the query, the values of the headers or a command.
 std::string show_probe(const Probe& probe);
 
-// No longer than a setting may be.
+// `count` seconds, but at most the longest duration that a setting may have.
 constexpr Duration capped_seconds(int64_t count) { return std::min(count, longest_duration / 1s) * 1s; }
 
 // Nothing unless it is a number from 1 to 65535.

@@ -13,7 +13,7 @@
 
 namespace stillalive {
 
-// Whose stacks liveness.stacks takes.
+// The values of liveness.stacks.
 enum class Runtime { off, jvm, go, python, node };
 
 // The author's probes as they were given. Only derived.cpp needs them.
@@ -42,7 +42,7 @@ struct Settings {
   std::string app_process;
   bool has_liveness_probe = false, has_readiness_probe = false;
 
-  // In observe mode the sidecar sees no probe, so it keeps the kubelet's schedule by these.
+  // In observe mode the kubelet does not probe the sidecar, which imitates its schedule with these.
   std::optional<Url> startup_url;
   Headers startup_headers;
   Duration startup_delay{}, startup_interval{}, startup_timeout{};
@@ -84,7 +84,7 @@ struct Settings {
 
   const std::optional<Url>& liveness_route() const { return liveness_url ? liveness_url : app_url; }
   const Headers& liveness_route_headers() const { return liveness_url ? liveness_headers : app_headers; }
-  // One request serves liveness and readiness alike, unless the kubelet would have made one for each.
+  // Whether one request to the app serves both liveness and readiness. Not if the kubelet would make two.
   bool shares_requests() const { return !liveness_url && !(has_liveness_probe && has_readiness_probe); }
 
   bool operator==(const Settings&) const = default;
