@@ -43,12 +43,12 @@ struct Handover {
     std::array<char, largest_config> bytes;
   };
   struct HoldEnd {
-    size_t value;  // a hash of the annotation
+    size_t value;  // a hash of the annotation's text
     Time at;
   };
 
-  // Each thread counts the turns of its event loop, which shows the keeper that it runs.
-  std::atomic<uint64_t> serving_turns = 0, watching_turns = 0;
+  // The keeper reads these to tell that the serving thread and the watching thread still run.
+  std::atomic<uint64_t> connections_accepted = 0, steps_taken = 0;
   std::atomic<int> serving_thread = 0;
 
   // Written by the keeper for the next worker to log. The keeper itself never logs, because that can block.
@@ -56,7 +56,7 @@ struct Handover {
   int last_wait_status = 0;
   bool last_was_wedged = false;
 
-  RedirectProofs redirect_proofs;  // the serving thread's
+  RedirectProofs redirect_proofs;  // used only by the serving thread
   Kept<Memory> memory;
   Kept<ConfigText> config, tuning;  // the last good reload of the file, and of the annotations
   Kept<HoldEnd> hold;

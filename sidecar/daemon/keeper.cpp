@@ -20,8 +20,8 @@
 namespace stillalive {
 namespace {
 
-// These limits count only time that the keeper spent in its own waits. So if the whole container is frozen,
-// the worker is not taken for wedged when it thaws.
+// These limits count only time that the keeper spent in its own waits. So a worker is not taken for wedged
+// after the whole container was frozen.
 constexpr Duration between_looks = 500ms;        // waking up is most of what an idle sidecar costs
 constexpr Duration between_close_looks = 100ms;  // while a caller waits
 constexpr Duration longest_unserved = 200ms;     // the next worker still answers within the kubelet's second
@@ -30,10 +30,11 @@ constexpr Duration longest_starved = 8s;
 constexpr Duration time_to_stop = 3s;
 
 constexpr Duration time_to_start = 1s;  // a worker that exits sooner has failed to start
-// In a row, once a worker has run. A shortage may pass sooner than the kubelet would restart the sidecar.
+// The keeper exits after this many failed starts in a row. It retries because a shortage of memory or
+// descriptors may end sooner than the kubelet would restart the sidecar.
 constexpr int most_failed_starts = 6;
 
-bool catch_up(uint64_t& seen, uint64_t now) { return std::exchange(seen, now) != now; }
+bool has_advanced(uint64_t& seen, uint64_t now) { return std::exchange(seen, now) != now; }
 
 // Unmaps code that the keeper ran only to read the settings, which is a fifth of the sidecar's memory.
 // Whatever it runs again comes back from the page cache.
@@ -98,7 +99,7 @@ class Keeper {
 
   void reap() {
     int status = 0;
-    // Any child: as PID 1, the keeper inherits what `kubectl exec` leaves behind.
+    // Wait for any child: as PID 1, the keeper inherits the orphans of `kubectl exec`.
     for (pid_t child = 0; (child = ::waitpid(-1, &status, WNOHANG)) > 0;) {
       if (child != worker_) continue;
       worker_ = 0;
@@ -118,7 +119,8 @@ class Keeper {
     }
   }
 
-  // The worker has logged its own error. A signal may have been sent from outside, so it is tried again.
+  // The worker has logged its own error. If none has ever run, there is no retry, unless it died of a signal,
+  // which may have come from outside.
   void note_failed_start(const std::string& cause, bool by_signal = false) {
     if (++failed_starts_ == most_failed_starts || (!has_run_ && !by_signal))
       throw std::runtime_error("the worker cannot start: " + cause);
@@ -127,8 +129,8 @@ class Keeper {
   bool is_wedged(Duration slept) {
     pollfd listener{.fd = listener_, .events = POLLIN};
     const bool caller_waits = ::poll(&listener, 1, 0) > 0;
-    const bool has_served = catch_up(serving_turns_, handover_.serving_turns);
-    const bool has_watched = catch_up(watching_turns_, handover_.watching_turns);
+    const bool has_served = has_advanced(connections_accepted_, handover_.connections_accepted);
+    const bool has_watched = has_advanced(steps_taken_, handover_.steps_taken);
     unserved_ = unserved_ && !has_served ? *unserved_ + slept : 0s;
     if (!caller_waits) unserved_.reset();
     unwatched_ = has_watched ? 0s : unwatched_ + slept;
@@ -138,8 +140,9 @@ class Keeper {
            (stopping_ && (stopping_for_ += slept) >= time_to_stop);
   }
 
-  // A thread that is runnable may only be short of CPU, and a new worker would be no faster. It may also be
-  // spinning, so it is still replaced, but only after longest_starved.
+  // `excess` is how far the thread is past its limit. One that is runnable or waits for the disk may only be
+  // short of resources, and a new worker would be no faster. It may also be spinning, so it is still
+  // replaced, but longest_starved later.
   bool is_overdue(Duration excess, pid_t thread) const {
     if (excess < 0s) return false;
     const auto line = read_start(fmt::format("/proc/{}/task/{}/stat", worker_, thread), 1024);
@@ -152,7 +155,7 @@ class Keeper {
   sigset_t signals_{};
   pid_t worker_ = 0;
   Time started_;
-  uint64_t serving_turns_ = 0, watching_turns_ = 0;
+  uint64_t connections_accepted_ = 0, steps_taken_ = 0;
   std::optional<Duration> unserved_;  // nothing while no caller waits
   Duration unwatched_{}, stopping_for_{};
   int exit_status_ = 0, failed_starts_ = 0;

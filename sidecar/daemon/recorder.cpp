@@ -58,7 +58,7 @@ bool Recorder::can_go_on() {
          ::pread(file_.get(), &last, 1, file.st_size - 1) == 1 && last == '\n';
 }
 
-// Where the file cannot be renamed, as when it alone is mounted, it starts again from nothing.
+// If the file cannot be renamed, as when it is a mount point, it is only truncated.
 void Recorder::start_part() {
   if (size_ > head_.size() && size_ <= largest_part) ::rename(path_.c_str(), (path_ + ".1").c_str());
   file_ = open_to_append(path_, O_WRONLY | O_TRUNC);
@@ -83,7 +83,8 @@ void Recorder::write(std::string_view line) {
   }
   const std::string cause = error_text(written < 0 ? errno : ENOSPC);
   if (!std::exchange(has_warned_, true)) log::warn(fmt::format("--record: steps are being lost: {}", cause));
-  // Cut off the half-written line, which would spoil a replay. Then free space by dropping the oldest lines.
+  // Cut off the half-written line, which would spoil a replay. Then free space: remove FILE.1, or if there is
+  // none, have the next line start a new part.
   if (is_stream_ || ::ftruncate(file_.get(), static_cast<off_t>(size_)) != 0) return;
   if (::unlink((path_ + ".1").c_str()) != 0 && size_ > head_.size()) size_ = 0;
 }

@@ -16,7 +16,8 @@ class Recorder {
   // Throws InputError if the file cannot be written. What the file holds stays until begin().
   explicit Recorder(const std::string& path);
 
-  // Goes on with what an earlier worker or container wrote under the same head, or else starts a new part.
+  // Appends to what an earlier worker or container wrote if its head line is the same, or else starts a new
+  // part.
   void begin(std::string head);
   void add(std::string_view line);
 

@@ -7,7 +7,8 @@ namespace stillalive {
 namespace {
 
 std::optional<RedirectTarget> target_for(const Url& url, const Headers& headers) {
-  // Only a location with no scheme keeps the probe's Host header, and it keeps the scheme too.
+  // The kubelet keeps a probe's Host header only if the location has no scheme, and such a location cannot
+  // switch to HTTPS.
   const bool has_host =
       std::ranges::any_of(headers, [](const Header& header) { return lower(header.name) == "host"; });
   if (url.scheme != Scheme::http && (url.scheme != Scheme::https || has_host)) return std::nullopt;
@@ -24,8 +25,8 @@ std::optional<RedirectTarget> target_for(const Url& url, const Headers& headers)
 
 RedirectTargets redirect_targets(const Settings& settings) {
   const Url &liveness = *settings.liveness_route(), &readiness = *settings.app_url;
-  // The kubelet follows a redirect only if it spells the host as the probe does. The proof shows that it
-  // does.
+  // The kubelet follows a redirect only to the host of the probe, spelt the same way. The test redirect to
+  // the sidecar (`proof`) uses the app's host, and so checks that too.
   RedirectTargets targets{.proof = fmt::format("//{}/livez/followed",
                                                HostPort{liveness.server.host, settings.listen.port}.text()),
                           .liveness = target_for(liveness, settings.liveness_route_headers())};

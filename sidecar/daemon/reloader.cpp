@@ -14,7 +14,7 @@
 namespace stillalive {
 namespace {
 
-// Not a pipe, which can be read only once, and might block.
+// False for standard input or a pipe, which can be read only once, and might block.
 bool is_rereadable(const std::string& path) {
   struct stat file{};
   return !path.empty() && path != "-" && (::stat(path.c_str(), &file) != 0 || S_ISREG(file.st_mode));
@@ -35,7 +35,8 @@ void keep_last_database_url(const Settings& before, Settings& settings) {
   add_database_ports(settings);
 }
 
-// The annotations that are settings, which are few and short, in the form of their file.
+// Only the annotations that are settings, in the format of their file. Unlike the whole file, they fit in the
+// Handover.
 std::string tuning_of(std::string_view annotations) {
   std::string text;
   for (const auto& [key, given] : read_annotations(annotations).settings)
@@ -72,14 +73,15 @@ Reloader::Reloader(SettingsInput input, std::shared_ptr<const Settings> settings
   seen_ = loaded_;
 }
 
-// The contents, not the times: a ConfigMap changes by the swap of a symlink, and a time can stay the same.
+// Compares contents, since a ConfigMap changes by the swap of a symlink, and the file's time can stay the
+// same.
 std::string Reloader::fingerprint() const {
   return contents_of(input_.file_name) + contents_of(settings_->database_url_file);
 }
 
 bool Reloader::reload_if_changed(Time now) {
   if (now < next_look_) return false;
-  next_look_ = now + 900ms;  // so that each step of an idle sidecar looks
+  next_look_ = now + 900ms;  // under the second between steps, so that each of them looks
   // A change must be seen twice in a row, so that a half-written file is not loaded.
   const std::string before = std::exchange(seen_, fingerprint());
   if (seen_ != loaded_ && seen_ == before && reload()) return true;
@@ -100,7 +102,7 @@ bool Reloader::read_annotations_if_changed() {
   return true;
 }
 
-// With the last good config file, so that a bad one cannot stop a hold or a bypass.
+// Uses the last good config file, so that a bad one cannot block a hold or a bypass.
 bool Reloader::reload_annotations() {
   const auto before = settings_;
   try {
@@ -108,7 +110,7 @@ bool Reloader::reload_annotations() {
   } catch (const InputError& error) {
     note_failure(error);
   }
-  if (settings_ == before || *settings_ == *before) return false;  // most annotations are not ours
+  if (settings_ == before || *settings_ == *before) return false;  // only other annotations changed
   ++(settings_->annotation_problems.empty() ? counters_.reloads : counters_.failed_reloads);
   if (settings_->shown != before->shown) log_changes(*before);
   return true;

@@ -11,7 +11,8 @@ std::shared_ptr<const Settings> settings_in_effect(const std::shared_ptr<const S
   limits.max_lag.reset();
   limits.has_peers = false;
   limits.on_database_outage = OutagePolicy::follow_app;
-  // max_wait stays: it says that the sidecar, and not the kubelet, counts the author's thresholds.
+  // max_wait stays set, because with it the sidecar, not the kubelet, applies the author's readiness
+  // thresholds.
   return plain;
 }
 

@@ -2,10 +2,10 @@
 
 #include "daemon/handover.hpp"
 
-// What a hold and a bypass make of the settings.
+// How the hold and bypass annotations take effect.
 namespace stillalive {
 
-// In a bypass, without whatever would make the probes differ from the author's.
+// `settings`, but in a bypass without the features that would make probes differ from the author's.
 std::shared_ptr<const Settings> settings_in_effect(const std::shared_ptr<const Settings>& settings);
 
 // A hold counts from when its value was first read, by this worker or an earlier one.

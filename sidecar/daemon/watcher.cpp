@@ -67,7 +67,7 @@ void Watcher::steer(bool was_bypassed) {
 void Watcher::on_probe() {
   const Time now = Clock::now();
   observer_.note_readiness_probe(now);
-  // The answer may have come while the probe was on its way here.
+  // The app may have answered since the serving thread posted this probe.
   probes_.add(settings_->limits, now) ? hooks_.on_settled() : step();
 }
 
@@ -80,7 +80,7 @@ Observation Watcher::observe(Time now) {
   observer_.note_probes(probe_news_, now);
   Observation seen =
       observer_.observe(plan_looks(observer_.state(now), last, needs(now), *settings_, now), now);
-  // As if the kubelet asked the sidecar, so that the next run begins as it would have.
+  // Simulate the kubelet's probe, so that the rule counts a restart as it would in enforce mode.
   if (settings_->observe_only)
     seen.probe = {last.reason ? LivenessProbe::Result::failed : LivenessProbe::Result::passed};
   if (hooks_.on_observation) hooks_.on_observation(seen, now);
@@ -88,7 +88,7 @@ Observation Watcher::observe(Time now) {
 }
 
 void Watcher::step() {
-  ++handover_.watching_turns;
+  ++handover_.steps_taken;
   hooks_.before_step(Clock::now());
   probe_news_ = shared_.take_news();
   const Time now = Clock::now();

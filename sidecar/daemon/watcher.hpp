@@ -9,7 +9,7 @@
 
 namespace stillalive {
 
-// The watching thread's one job, over and over: observe, judge, publish.
+// The work of the watching thread. Each step observes the app, judges it, and publishes a report.
 class Watcher {
  public:
   struct Hooks {

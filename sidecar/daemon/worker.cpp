@@ -48,7 +48,8 @@ void greet(const Settings& settings, const Handover& handover) {
   ::_exit(0);
 }
 
-// With fewer, a worker would run, but could not take a probe and ask the app at the same time.
+// Fails the start if descriptors are so short that the worker could not accept a probe and ask the app at
+// once.
 void require_spare_descriptors() {
   std::array<Descriptor, 4> spare;
   for (Descriptor& each : spare) {
@@ -66,7 +67,7 @@ class Worker {
         prestop_([this] { network_.loop.post([this] { start_taking_stacks(); }); }),
         server_(
             setup.listener, shared_, handover.redirect_proofs, prestop_,
-            [this] { post_once(asked_, &Watcher::on_probe); }, handover.serving_turns),
+            [this] { post_once(asked_, &Watcher::on_probe); }, handover.connections_accepted),
         watcher_(network_, counters_, shared_, handover, hooks()) {
     log::configure(reloader_.settings()->log_level, reloader_.settings()->log_format);
     greet(*reloader_.settings(), handover);
@@ -105,7 +106,8 @@ class Worker {
     for (const auto& warning : settings.warnings) log::warn(warning);
   }
 
-  // On the serving thread. Probes that come together share one wake-up.
+  // Called on the serving thread. Posts `work` unless it is already pending, so that a burst of probes costs
+  // one wake-up.
   void post_once(std::atomic<bool>& is_posted, void (Watcher::*work)()) {
     if (is_posted.exchange(true)) return;
     network_.loop.post([this, &is_posted, work] {

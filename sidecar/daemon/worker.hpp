@@ -17,7 +17,8 @@ struct WorkerSetup {
 // Starts the serving thread, and watches on this one until a signal ends the process.
 [[noreturn]] void work(const WorkerSetup& setup, Handover& handover);
 
-// So that a missing library shows at the start. Throws InputError.
+// Loads the shared libraries that the URLs need now, so that a missing one is reported with the settings.
+// Throws InputError.
 void load_libraries(const Settings& settings);
 
 }  // namespace stillalive
