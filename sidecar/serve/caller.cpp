@@ -9,7 +9,7 @@
 namespace stillalive {
 namespace {
 
-constexpr Duration time_to_send = 5s;  // a request, or to take its answer
+constexpr Duration time_to_send = 5s;  // for a caller to send a request, or to read its answer
 constexpr Duration time_to_idle = 75s;
 constexpr size_t most_sent_unchecked = 8192;
 constexpr size_t longest_light_answer = 512;
@@ -54,7 +54,7 @@ Caller::Needs Caller::answer(Routes& routes, PreStop& prestop, const Report& rep
 }
 
 Caller::Needs Caller::send(std::string_view bytes) {
-  // MSG_MORE holds the answer back for the close, so that both leave in one packet.
+  // MSG_MORE delays the answer until the close, so that both leave in one packet.
   const auto sent = ::send(socket(), bytes.data(), bytes.size(), MSG_NOSIGNAL | (closing_ ? MSG_MORE : 0));
   if (sent < 0 && errno != EAGAIN) return Needs::nothing;
   if (sent < std::ssize(bytes)) {
@@ -69,7 +69,7 @@ Caller::Needs Caller::send(std::string_view bytes) {
   sent_unchecked_ += bytes.size();
   if (unread_.empty() && sent_unchecked_ < most_sent_unchecked) return Needs::input;
   sent_unchecked_ = 0;
-  return Needs::output_room;  // this also wakes us for a request that is already read
+  return Needs::output_room;  // epoll then also resumes a request that is already in unread_
 }
 
 // At most one request a call, so that no caller can keep the thread from the others.

@@ -9,7 +9,8 @@
 
 namespace stillalive {
 
-// One caller's connection. It never waits: it does what it can, and says what it needs next.
+// One client's connection to the sidecar. It never blocks: advance() does what it can, and returns what to
+// wait for. `nothing` means that the connection is to be closed.
 class Caller {
  public:
   enum class Needs { input, output_room, readiness, stacks, nothing };
@@ -34,9 +35,9 @@ class Caller {
   std::optional<Time> probe_arrived_;
   std::string_view hook_answer_;
   std::string unread_, unsent_;
-  size_t sent_unchecked_ = 0;  // since the socket last had to show that it has room
+  size_t sent_unchecked_ = 0;  // bytes since epoll last confirmed that the socket has room
   bool closing_ = false, idle_ = false, has_answered_ = false;
-  bool is_light_ = false;  // it asked once, and the answer is short
+  bool is_light_ = false;  // the connection ends after a single, short answer
   Time deadline_;
 };
 

@@ -7,7 +7,7 @@
 namespace stillalive {
 namespace {
 
-constexpr int most_unwatched = 1024;  // in each time_to_take, at about 4 KiB each
+constexpr int most_closed_at_once = 1024;  // in each time_to_take; each may cost 4 KiB
 
 bool is_delivered(const Descriptor& socket) {
   int unacknowledged = 0;
@@ -18,13 +18,14 @@ bool is_delivered(const Descriptor& socket) {
 }  // namespace
 
 void Departures::add(Descriptor socket, bool is_light, Time now) {
-  // Holding a socket adds a tenth to the cost of a probe, so a limited number are closed at once.
+  // Keeping a socket open adds a tenth to the cost of a probe, so a limited number of light ones are closed
+  // at once.
   if (now >= period_ends_) {
     period_ends_ = now + time_to_take;
-    unwatched_ = 0;
+    closed_at_once_ = 0;
   }
-  if (is_light && unwatched_ < most_unwatched) {
-    ++unwatched_;
+  if (is_light && closed_at_once_ < most_closed_at_once) {
+    ++closed_at_once_;
     return;
   }
   // It fails if the caller has reset the connection, and then the kernel holds nothing.

@@ -10,13 +10,14 @@ namespace stillalive {
 // How long a caller may take to acknowledge an answer. The kernel enforces it too, even after a close.
 constexpr Duration time_to_take = 5s;
 
-// Connections that are over, held until their callers have taken the last answer. Once a socket is closed,
-// the kernel would keep its unsent bytes at the sidecar's expense, for any number of callers that never read.
+// Finished connections, kept open until the caller has acknowledged the last answer, and reset if it does
+// not. After a plain close the kernel would keep the unsent bytes, and charge them to the sidecar's memory,
+// for any number of callers that never read.
 class Departures {
  public:
-  // `is_light` says that all it was sent is one short answer.
+  // `is_light`: the caller was sent only one short answer.
   void add(Descriptor socket, bool is_light, Time now);
-  // Closes the oldest for as long as they are done or out of time.
+  // Closes connections, oldest first, until one is neither acknowledged nor out of time.
   void sweep(Time now);
   void drop_oldest();
 
@@ -29,7 +30,7 @@ class Departures {
     Time deadline;
   };
   std::deque<Departure> waiting_;
-  int unwatched_ = 0;  // closed at once in this period
+  int closed_at_once_ = 0;  // in the period that ends at period_ends_
   Time period_ends_;
 };
 

@@ -23,8 +23,8 @@ Descriptor listen_on(const std::string& host, uint16_t port) {
   set(SOL_SOCKET, SO_REUSEADDR, 1);
   if (address.address().is_v6()) set(IPPROTO_IPV6, IPV6_V6ONLY, 0);
   set(IPPROTO_TCP, TCP_NODELAY, 1);
-  set(IPPROTO_TCP, TCP_DEFER_ACCEPT, 1);  // one wake-up a probe: the request is there when we accept
-  // Callers inherit these. Left alone, the kernel lets each hold megabytes, which count as the sidecar's.
+  set(IPPROTO_TCP, TCP_DEFER_ACCEPT, 1);  // wake up once for a probe, when its request has arrived
+  // Accepted sockets inherit these. By default each could buffer megabytes, charged to the sidecar's memory.
   set(SOL_SOCKET, SO_RCVBUF, 4096);
   set(SOL_SOCKET, SO_SNDBUF, 8192);
   set(IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(time_to_take / 1ms));

@@ -24,7 +24,7 @@ class Page {
     return *this;
   }
   Page& gauge(Text name, Text help) { return family(name, "gauge", help); }
-  // A number that is not known is absent.
+  // A gauge whose value is unknown is left out.
   template <class Value>
   void gauge(Text name, Text help, const std::optional<Value>& value) {
     if (value) gauge(name, help).add(*value);

@@ -8,9 +8,9 @@
 
 namespace stillalive {
 
-// The app's preStop hook, which takes its stacks. That may kill the app, and the port has no authentication,
-// so the hook counts only if it comes from the kubelet, and /livez has just told the kubelet that the app is
-// dead. The kubelet is known by its address: the first that ever asked /livez.
+// Answers the app's preStop hook by taking the app's stacks. That may kill the app, and the port has no
+// authentication, so the hook counts only if it comes from the kubelet, and /livez has just told the kubelet
+// that the app is dead. The first address that ever asked /livez is taken for the kubelet's.
 class PreStop {
  public:
   static constexpr Duration longest_wait = 4500ms, time_for_stacks = 4s;
@@ -21,7 +21,7 @@ class PreStop {
   void note_livez(int socket, bool passed);
   std::string_view call(int socket, bool is_live);
 
-  // The watching thread sets the first, and clears the second once the stacks are taken.
+  // The watching thread sets is_on, and clears is_taking once the stacks are taken.
   std::atomic<bool> is_on = false, is_taking = false;
 
  private:

@@ -6,12 +6,13 @@
 
 namespace stillalive {
 
-// Which callers follow redirects. A redirect that is not followed counts as a pass, and a hung app would then
-// live for ever. So each caller first gets one to the sidecar itself, in place of a pass. Pure, and plain
-// bytes, so that it can outlive the worker process.
+// Which callers follow redirects. A redirect that is not followed counts as a pass, so a hung app would never
+// be restarted. Each caller is therefore tested first: a passing probe is redirected to the sidecar itself.
+// This holds no pointers, so that it can be kept in the Handover.
 class RedirectProofs {
  public:
-  // For a passing probe. Tries grow rare, since a mesh may fail each one.
+  // Whether to answer this passing probe with the test redirect. Tries become rarer, since a service mesh may
+  // turn each into a failed probe.
   bool should_try(uint64_t caller) {
     auto* entry = std::ranges::find(entries_, caller, &Entry::caller);
     if (entry == entries_.end()) entry = std::ranges::find(entries_, 0U, &Entry::caller);
@@ -35,7 +36,7 @@ class RedirectProofs {
     uint64_t caller = 0, probes = 0, next_try = 1;
     bool follows = false;
   };
-  std::array<Entry, 8> entries_{};  // the first callers; any other gets 503
+  std::array<Entry, 8> entries_{};  // the first callers; any other is never redirected
 };
 
 }  // namespace stillalive

@@ -10,7 +10,7 @@ namespace {
 
 using Result = LivenessProbe::Result;
 
-constexpr size_t most_redirects = 64;  // between two steps of the watching thread
+constexpr size_t most_redirects = 64;  // remembered between two steps of the watching thread
 constexpr std::array<std::string_view, 8> paths{"/livez",   "/readyz", "/healthz", "/status",
                                                 "/metrics", "/",       "/prestop", "/livez/followed"};
 
@@ -72,7 +72,8 @@ void Routes::count(const Target& target, Result result) {
 
 std::optional<Response> Routes::redirect(const Target& target, const std::optional<RedirectTarget>& to,
                                          Time now) {
-  // The port has no authentication, and a query may hold a token. So only a caller that brings it is told it.
+  // The port has no authentication, and the location's query may hold a token. So redirect only a caller that
+  // has sent the same query.
   if (!target.allows_redirect || !to || to->query != target.query || !proofs_.follows(target.caller))
     return std::nullopt;
   count(target, Result::redirected);

@@ -7,7 +7,7 @@
 #include "report/shared_state.hpp"
 #include "serve/redirects.hpp"
 
-// From a path and the last report to an answer, with no socket in sight.
+// Turns a request's path and the last report into a response. It does no I/O on sockets.
 namespace stillalive {
 
 enum class Route { livez, readyz, healthz, status, metrics, page, prestop, followed, unknown };
@@ -18,7 +18,7 @@ struct Target {
   bool verbose = false, brief = false;
   bool allows_redirect = false;  // the probe has the headers and the time to ask the app itself
   bool is_from_kubelet = false;
-  uint64_t caller = 0;  // its address, where a redirect depends on it
+  uint64_t caller = 0;  // a hash of its address; set only where a redirect depends on it
 };
 Target read_target(std::string_view target);
 
@@ -27,7 +27,7 @@ struct Response {
   std::string body;
   std::string_view content_type = "text/plain; charset=utf-8";
   std::string location;
-  bool is_cut_short = false;  // which makes the kubelet keep its last result
+  bool is_cut_short = false;  // a byte is missing, so the kubelet keeps its last result
 };
 
 // For livez, readyz and healthz, by LivenessProbe::Result.
@@ -39,7 +39,8 @@ class Routes {
 
   // `timed_out`: a readiness probe whose budget ran out before the app answered.
   Response respond(const Target& target, const Report& report, Time now, bool timed_out = false);
-  // The bytes last until the next call. One buffer serves all, so that a probe allocates nothing.
+  // The response as bytes, valid until the next call. The buffer is reused, so that a probe allocates
+  // nothing.
   std::string_view write(const Response& response, bool head_only, bool keep_alive);
 
  private:

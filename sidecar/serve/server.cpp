@@ -15,7 +15,7 @@ namespace {
 
 using Needs = Caller::Needs;
 
-constexpr size_t most_callers = 320;  // a fifth of these places are for departures
+constexpr size_t most_callers = 320;  // a fifth of them are kept for departures_
 constexpr size_t spare_descriptors = 4;
 constexpr size_t descriptors_for_watching = 32;
 
@@ -27,10 +27,11 @@ size_t room_for_callers() {
 }
 
 // The caller waits for the watching thread, and not for its socket.
-bool is_held(Needs needs) { return needs == Needs::readiness || needs == Needs::stacks; }
+bool awaits_watcher(Needs needs) { return needs == Needs::readiness || needs == Needs::stacks; }
 
 uint32_t events_for(Needs needs) {
-  // epoll always reports a hang-up. EPOLLONESHOT keeps it from repeating that while a caller is held.
+  // epoll always reports a hang-up. EPOLLONESHOT keeps it from repeating that for a caller that awaits the
+  // watcher.
   return needs == Needs::input ? EPOLLIN : needs == Needs::output_room ? EPOLLOUT : EPOLLONESHOT;
 }
 
@@ -46,14 +47,14 @@ Server::Server(int listener, SharedState& shared, RedirectProofs& proofs, PreSto
                std::function<void()> ask_app, std::atomic<uint64_t>& accepted)
     : listener_(listener),
       poller_(::epoll_create1(EPOLL_CLOEXEC)),
-      bell_(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
+      wakeup_(::eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
       shared_(shared),
       prestop_(prestop),
       routes_(shared, proofs),
       ask_app_(std::move(ask_app)),
       accepted_(accepted) {
-  if (!poller_ || !bell_ || !watch(EPOLL_CTL_ADD, listener_, EPOLLIN) ||
-      !watch(EPOLL_CTL_ADD, bell_.get(), EPOLLIN)) {
+  if (!poller_ || !wakeup_ || !watch(EPOLL_CTL_ADD, listener_, EPOLLIN) ||
+      !watch(EPOLL_CTL_ADD, wakeup_.get(), EPOLLIN)) {
     throw std::system_error(errno, std::generic_category(), "epoll");
   }
   keep_spares();
@@ -70,10 +71,11 @@ void Server::run() {
                                    milliseconds_until(std::min(first_deadline_, departures_.deadline())));
     for (const epoll_event& event : std::span(events).first(static_cast<size_t>(std::max(count, 0)))) {
       if (event.data.fd == listener_) {
-        // Accept one connection for each event, so that busy callers cannot keep a probe in the queue.
+        // Accept up to as many connections as there are events, so that busy callers cannot keep a probe in
+        // the queue.
         for (int taken = 0; taken < count && accept();) ++taken;
-      } else if (event.data.fd == bell_.get()) {
-        resume_held();
+      } else if (event.data.fd == wakeup_.get()) {
+        resume_waiting();
       } else {
         advance(event.data.fd);
       }
@@ -84,7 +86,7 @@ void Server::run() {
   }
 }
 
-void Server::notify() const { ::eventfd_write(bell_.get(), 1); }
+void Server::notify() const { ::eventfd_write(wakeup_.get(), 1); }
 
 bool Server::accept() {
   Descriptor socket(::accept4(listener_, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
@@ -128,10 +130,10 @@ bool Server::free_a_descriptor() {
   return true;
 }
 
-// Drops the caller that has been quiet longest. Those that are held go last.
+// Drops the caller that has been quiet longest. Those that await the watcher are dropped last.
 void Server::evict() {
   dismiss(std::ranges::min_element(visits_, {}, [](const auto& entry) {
-            return std::pair(is_held(entry.second.awaited), entry.second.last_active);
+            return std::pair(awaits_watcher(entry.second.awaited), entry.second.last_active);
           })->first);
 }
 
@@ -163,12 +165,12 @@ void Server::await(Visit& visit, Needs needs) {
   first_deadline_ = std::min(first_deadline_, visit.caller.deadline());
 }
 
-void Server::resume_held() {
-  eventfd_t rings = 0;
-  ::eventfd_read(bell_.get(), &rings);
+void Server::resume_waiting() {
+  eventfd_t wakeups = 0;
+  ::eventfd_read(wakeup_.get(), &wakeups);
   for (auto next = visits_.begin(); next != visits_.end();) {
     const auto& [socket, visit] = *next++;
-    if (is_held(visit.awaited)) advance(socket);
+    if (awaits_watcher(visit.awaited)) advance(socket);
   }
 }
 
@@ -180,7 +182,7 @@ void Server::expire(Time now) {
     const Visit& visit = entry->second;
     if (now < visit.caller.deadline()) {
       first_deadline_ = std::min(first_deadline_, visit.caller.deadline());
-    } else if (is_held(visit.awaited)) {
+    } else if (awaits_watcher(visit.awaited)) {
       advance(entry->first);
     } else {
       dismiss(entry->first);

@@ -24,7 +24,7 @@ class Server {
   void notify() const;
 
  private:
-  // A caller that could not be served on the spot.
+  // A caller whose connection stays open after its first advance().
   struct Visit {
     Caller caller;
     Caller::Needs awaited = Caller::Needs::nothing;
@@ -41,11 +41,11 @@ class Server {
   void close(Caller& caller);
   void advance(int socket);
   void await(Visit& visit, Caller::Needs needs);
-  void resume_held();
+  void resume_waiting();
   void expire(Time now);
 
   int listener_;
-  Descriptor poller_, bell_;
+  Descriptor poller_, wakeup_;
   SharedState& shared_;
   PreStop& prestop_;
   Routes routes_;
