@@ -38,7 +38,7 @@ class Routes {
   Routes(SharedState& shared, RedirectProofs& proofs) : shared_(shared), proofs_(proofs) {}
 
   // `timed_out`: a readiness probe whose budget ran out before the app answered.
-  Response respond(const Target& target, const Report& report, Time now, bool timed_out = false);
+  Response respond(const Target& target, const Report& report, Time now, bool timed_out);
   // The response as bytes, valid until the next call. The buffer is reused, so that a probe allocates
   // nothing.
   std::string_view write(const Response& response, bool head_only, bool keep_alive);

@@ -69,7 +69,7 @@ struct Probes {
   // Whether there is a liveness probe whose route or headers differ from those of asked().
   bool has_liveness_route() const;
   // For --add-liveness: a copy of the readiness probe replaces a liveness probe that is missing or is a
-  // tcpSocket. Nothing if there is no readiness route, or it would check no more.
+  // tcpSocket. Otherwise nothing, as also when there is no readiness route or both probes are tcpSocket.
   std::optional<Probes> with_added_liveness() const;
 
   // Both need a liveness probe.
