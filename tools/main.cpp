@@ -21,8 +21,7 @@ void plug_closed_streams() {
 int main(int argc, char** argv) {
   plug_closed_streams();
   try {
-    const auto invocation = stillalive::read_command_line(argc, argv);
-    const int status = invocation.command != nullptr ? invocation.command->run(invocation.arguments) : 0;
+    const int status = stillalive::run_command_line(argc, argv);
     if (std::fflush(stdout) != 0) throw stillalive::InputError("standard output cannot be written");
     return status;
   } catch (const stillalive::InputError& error) {

@@ -15,7 +15,6 @@ void configure(Level level, Format format);
 // `state` and `reason` become fields of a JSON line.
 void write(Level level, std::string_view message, std::string_view state = {}, std::string_view reason = {});
 
-inline void debug(std::string_view message) { write(Level::debug, message); }
 inline void info(std::string_view message) { write(Level::info, message); }
 inline void warn(std::string_view message) { write(Level::warn, message); }
 

@@ -1,4 +1,5 @@
 #include <yaml-cpp/emitter.h>
+#include <yaml-cpp/stlemitter.h>
 
 #include "base/format.hpp"
 #include "base/text.hpp"
@@ -11,9 +12,7 @@ namespace {
 
 void emit_value(YAML::Emitter& yaml, const Setting& setting, const std::vector<std::string>& values) {
   if (setting.shape != Setting::Shape::single) {
-    yaml << YAML::Flow << YAML::BeginSeq;
-    for (const auto& value : values) yaml << value;
-    yaml << YAML::EndSeq;
+    yaml << YAML::Flow << values;
   } else if (values.empty()) {
     yaml << YAML::Null;
   } else {

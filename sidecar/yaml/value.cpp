@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 
 namespace stillalive::yaml {
+
 Value::Value() = default;
 Value::Value(const Value&) = default;
 Value::Value(Value&&) noexcept = default;
@@ -115,10 +116,8 @@ void Value::forget_origin() {
 bool Value::operator==(const Value& other) const {
   if (kind != other.kind || literal != other.literal || text != other.text) return false;
   if (children.size() != other.children.size()) return false;
-  if (std::ranges::equal(children, other.children, {}, &Value::key, &Value::key)) {
+  if (kind != Kind::map || std::ranges::equal(children, other.children, {}, &Value::key, &Value::key))
     return children == other.children;
-  }
-  if (kind != Kind::map) return children == other.children;
   const auto theirs = other.by_key();
   return std::ranges::all_of(children, [&](const Value& child) {
     const auto found = theirs.find(child.key);

@@ -8,6 +8,7 @@
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "base/version.hpp"
+#include "commands/commands.hpp"
 
 namespace stillalive {
 namespace {
@@ -54,7 +55,8 @@ void check_operands(const Command& command, const std::vector<std::string>& oper
   }
 }
 
-Invocation parse_options(const Command& command, std::vector<std::string> words) {
+// Returns nothing if it printed the help instead.
+std::optional<Arguments> parse_options(const Command& command, std::vector<std::string> words) {
   CLI::App app(command.summary, "stillalive " + command.name);
   app.allow_extras();  // so that the error for one is ours, and leaves its value out
   app.get_formatter()->column_width(38);
@@ -85,30 +87,30 @@ Invocation parse_options(const Command& command, std::vector<std::string> words)
     app.parse(reversed);
   } catch (const CLI::CallForHelp&) {
     fmt::print("{}", app.help());
-    return {};
+    return std::nullopt;
   } catch (const CLI::ParseError& error) {
     fail(command, printable(error.what()));
   }
 
-  Invocation invocation{&command, {.operands = app.remaining()}};
-  std::erase(invocation.arguments.operands, "--");
-  check_operands(command, invocation.arguments.operands);
+  Arguments arguments{.operands = app.remaining()};
+  std::erase(arguments.operands, "--");
+  check_operands(command, arguments.operands);
   for (const Option& option : command.options) {
     const CLI::Option& given = *app.get_option(option.name);
     if (given.count() == 0) continue;
-    auto& values = invocation.arguments.options[option.name];
+    auto& values = arguments.options[option.name];
     if (option.value.empty()) continue;
     values = given.results();
     if (values.size() > 1 && !option.repeatable)
       fail(command, fmt::format("{} is repeated; write it once", option.name));
     if (option.value_optional && values.front().empty()) values = {"true"};
   }
-  return invocation;
+  return arguments;
 }
 
 }  // namespace
 
-Invocation read_command_line(int argc, char** argv) {
+int run_command_line(int argc, char** argv) {
   std::vector<std::string> words(argv + 1, argv + argc);
   // kubectl runs a plugin by this name.
   if (std::string_view(argv[0]).ends_with("kubectl-stillalive")) words.insert(words.begin(), "pods");
@@ -116,15 +118,18 @@ Invocation read_command_line(int argc, char** argv) {
   const std::string_view first = words.front();
   if (first == "--version") {
     fmt::print("stillalive {}\n", version());
-    return {};
+    return 0;
   }
   if (first == "--help" || first == "-h" || first == "help") {
     print_overview();
-    return {};
+    return 0;
   }
   std::vector<std::string> names;
   for (const Command& command : all_commands()) {
-    if (command.name == first) return parse_options(command, {words.begin() + 1, words.end()});
+    if (command.name == first) {
+      const auto arguments = parse_options(command, {words.begin() + 1, words.end()});
+      return arguments ? command.run(*arguments) : 0;
+    }
     names.push_back(command.name);
   }
   throw InputError(unknown("command", first, names) + "; see `stillalive --help`");

@@ -11,11 +11,6 @@
 namespace stillalive {
 namespace {
 
-struct LintedFile {
-  std::string path, name;
-  std::vector<manifest::Finding> findings;
-};
-
 std::string as_json(const std::string& file, const manifest::Finding& finding) {
   using manifest::Value;
   Value object;
@@ -32,23 +27,22 @@ int lint(const Arguments& arguments) {
   if (format != "text" && format != "json")
     throw InputError("--format: not one of its choices; write text or json");
   // A bad file stops the run before anything is printed.
-  std::vector<LintedFile> files;
-  std::vector<yaml::File> yaml_files;
-  files.reserve(arguments.operands.size());
+  std::vector<yaml::File> files;
   manifest::Survey survey;
   for (const auto& path : arguments.operands)
-    survey.add(yaml_files.emplace_back(yaml::decode(path, read_input(path, manifest::largest_injected))));
-  for (size_t i = 0; i < yaml_files.size(); ++i)
-    files.push_back({arguments.operands[i], yaml_files[i].name, manifest::lint(yaml_files[i], survey)});
+    survey.add(files.emplace_back(yaml::decode(path, read_input(path, manifest::largest_injected))));
+  std::vector<std::vector<manifest::Finding>> findings(files.size());
+  for (size_t i = 0; i < files.size(); ++i) findings[i] = manifest::lint(files[i], survey);
   bool first = true, failed = false;
-  for (const auto& [path, name, findings] : files) {
-    for (const auto& finding : findings) {
+  for (size_t i = 0; i < files.size(); ++i) {
+    for (const auto& finding : findings[i]) {
       failed |= finding.severity != manifest::Severity::note;
       if (format == "json") {
-        fmt::print("{}\n  {}", std::exchange(first, false) ? '[' : ',', as_json(path, finding));
+        fmt::print("{}\n  {}", std::exchange(first, false) ? '[' : ',',
+                   as_json(arguments.operands[i], finding));
       } else {
-        fmt::print("{}:{}: {}: {} [{}]\n", name, finding.line, name_of(finding.severity), finding.message,
-                   name_of(finding.rule));
+        fmt::print("{}:{}: {}: {} [{}]\n", files[i].name, finding.line, name_of(finding.severity),
+                   finding.message, name_of(finding.rule));
       }
     }
   }

@@ -25,6 +25,8 @@ struct Collection {
   std::vector<Child> children;
 };
 
+}  // namespace
+
 class Patcher {
  public:
   Patcher(std::string_view text, Layout layout) : text_(text), layout_(std::move(layout)) {}
@@ -327,28 +329,22 @@ class Patcher {
   size_t intact_before_ = 0;  // anchors before this offset are unchanged: all that precedes a List's items
 };
 
-}  // namespace
-
 Edits patch(std::string_view text, const yaml::Node& root, const Value& intended, const Layout& layout) {
   return Patcher(text, layout).run(root, intended);
 }
 
-struct ListPatcher::State {
-  Patcher patcher;
-};
-
 ListPatcher::ListPatcher(std::string_view text, const Layout& layout)
-    : state_(std::make_unique<State>(State{Patcher(text, layout)})) {}
+    : patcher_(std::make_unique<Patcher>(text, layout)) {}
 
 ListPatcher::~ListPatcher() = default;
 
 Edits ListPatcher::patch_item(const yaml::Node& list, const yaml::Node& item,
                               std::span<const Value> intended) {
-  return state_->patcher.run_item(list, item, intended);
+  return patcher_->run_item(list, item, intended);
 }
 
 Edits ListPatcher::patch_root(const yaml::Node& root, const Value& intended) {
-  return state_->patcher.run(root, intended);
+  return patcher_->run(root, intended);
 }
 
 }  // namespace stillalive::manifest

@@ -12,6 +12,8 @@ namespace stillalive::manifest {
 // Rare syntax can defeat this, so the caller reads the result back.
 Edits patch(std::string_view text, const yaml::Node& root, const Value& intended, const Layout& layout);
 
+class Patcher;
+
 // The same for a List whose items come one at a time, as for yaml::UseItem.
 class ListPatcher {
  public:
@@ -24,8 +26,7 @@ class ListPatcher {
   Edits patch_root(const yaml::Node& root, const Value& intended);
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  std::unique_ptr<Patcher> patcher_;
 };
 
 }  // namespace stillalive::manifest

@@ -16,11 +16,8 @@ bool needs_escape(uint32_t code) {
 
 bool needs_quotes(std::string_view text, bool in_flow) {
   const std::string_view punctuation = in_flow ? "-_./=" : "-_./=:$(),@";
-  const auto safe = [&](unsigned char letter) {
-    return std::isalnum(letter) != 0 || punctuation.find(static_cast<char>(letter)) != text.npos;
-  };
   return text.find_first_not_of("-.=") == text.npos || text.find_first_of(":,@") == 0 ||
-         text.ends_with(':') || yaml::may_be_literal(text) || !std::ranges::all_of(text, safe);
+         text.ends_with(':') || yaml::may_be_literal(text) || !is_made_of(text, punctuation);
 }
 
 std::string write_text(std::string_view text, const Layout& layout, bool in_flow) {
