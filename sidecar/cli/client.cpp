@@ -1,5 +1,6 @@
 #include "cli/client.hpp"
 
+#include "base/error.hpp"
 #include "base/format.hpp"
 #include "cli/settings_input.hpp"
 #include "client/call.hpp"
@@ -9,6 +10,12 @@ namespace stillalive {
 std::vector<Option> client_options() {
   return {{"--listen", "[HOST]:PORT", "Where the sidecar listens. Also STILLALIVE_LISTEN. Default: :17070"},
           {"--config", "FILE", "The sidecar's config file, for its listen setting. Also STILLALIVE_CONFIG."}};
+}
+
+Duration parse_timeout(std::string_view text) try {
+  return parse_duration(text);
+} catch (const InputError& error) {
+  throw InputError(fmt::format("--timeout: {}", error.what()));
 }
 
 Reply ask_sidecar(const Arguments& arguments, std::string_view path, Duration timeout) {

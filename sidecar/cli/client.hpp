@@ -20,6 +20,9 @@ struct Reply {
 
 std::vector<Option> client_options();
 
+// The value of --timeout. Throws InputError.
+Duration parse_timeout(std::string_view text);
+
 // Throws Unreachable, or InputError.
 Reply ask_sidecar(const Arguments& arguments, std::string_view path, Duration timeout);
 

@@ -1,4 +1,3 @@
-#include "base/error.hpp"
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "cli/client.hpp"
@@ -7,12 +6,7 @@ namespace stillalive {
 namespace {
 
 int probe(const Arguments& arguments) {
-  Duration timeout{};
-  try {
-    timeout = parse_duration(arguments.value("--timeout").value_or("5s"));
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("--timeout: {}", error.what()));
-  }
+  const Duration timeout = parse_timeout(arguments.value("--timeout").value_or("5s"));
   const Reply reply = ask_sidecar(arguments, "/" + arguments.operands.front(), timeout);
   for (std::string_view rest = reply.body; !rest.empty();)
     fmt::print("{}\n", printable(take_until(rest, '\n'), 1000));

@@ -4,9 +4,9 @@
 #include <array>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "base/format.hpp"
-#include "base/json.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
 
@@ -38,13 +38,7 @@ size_t look_of(std::string_view state) {
   return static_cast<size_t>(std::ranges::find(looks, state, &Look::state) - looks.begin()) % looks.size();
 }
 
-// A missing field reads as null, so that a sidecar of another version can still be shown.
-const Json& field(const Json& object, const char* key) {
-  static const Json null;
-  const auto found = object.find(key);
-  return found == object.end() ? null : *found;
-}
-
+// These accept a missing or mistyped field, so that a sidecar of another version can still be shown.
 std::string text(const Json& value) {
   if (value.is_string()) return printable(value.get_ref<const std::string&>(), longest_text);
   return value.is_number() ? write_json(value) : "";
@@ -139,8 +133,8 @@ class View {
       return is_true(status, key) ? styled("passes", 32) : styled("fails", 31);
     };
     line("App", text(status, "app_url"));
-    lines("Tuned", field(field(status, "annotations"), "tuned"));
-    lines("Bad annotation", field(field(status, "annotations"), "problems"));
+    lines("Tuned", field(status, "annotations", "tuned"));
+    lines("Bad annotation", field(status, "annotations", "problems"));
     line("State", state + phrase(" for {}", span(status, "for_seconds")) +
                       phrase(", since {}", moment(status, "since")));
     line("Last check", text(status, "message"));
@@ -232,6 +226,8 @@ class View {
   std::string out_;
 };
 
+}  // namespace
+
 Json parse_status(std::string_view body) {
   const auto shallow = [](int depth, Json::parse_event_t, Json&) {
     if (depth > deepest_nesting) throw NotAStatus("its JSON is nested too deeply");
@@ -244,8 +240,6 @@ Json parse_status(std::string_view body) {
   }
   return status;
 }
-
-}  // namespace
 
 std::string status_for_people(std::string_view body, bool colour) {
   return View(colour).render(parse_status(body));

@@ -78,7 +78,7 @@ void ask(const Arguments& arguments, Duration timeout, Row& row, std::atomic<siz
   const Time deadline = Clock::now() + timeout;
   try {
     const auto body = (forward ? through_forwarded_port : through_proxy)(arguments, row, timeout);
-    row.status = Json::parse(status_as_json(body, true));
+    row.status = parse_status(body);
     for (const char* bulky : {"history", "timeline"}) row.status.erase(bulky);
     silent = 0;
   } catch (const NotAStatus& error) {
@@ -113,16 +113,6 @@ bool ask_all(const Arguments& arguments, Duration timeout, std::vector<Row>& row
   return running.empty() || std::ranges::any_of(running, [](const Row* row) { return row->trouble.empty(); });
 }
 
-Duration timeout_of(const Arguments& arguments) {
-  try {
-    const Duration timeout = parse_duration(value_of(arguments, "--timeout", "10s"));
-    if (timeout <= 0s) throw InputError("it must be above 0");
-    return timeout;
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("--timeout: {}", error.what()));
-  }
-}
-
 // One user may list every namespace, and another read only their own, or none.
 NamespaceLookup namespace_lookup(const Arguments& arguments, Duration timeout) {
   const auto get = [&arguments, timeout](const std::string& what) {
@@ -144,7 +134,8 @@ int show_pods(const Arguments& arguments) {
   const bool json = format == "json";
   if (arguments.has("--output") && !json && format != "wide")
     throw InputError("--output: write json or wide");
-  const Duration timeout = timeout_of(arguments);
+  const Duration timeout = parse_timeout(value_of(arguments, "--timeout", "10s"));
+  if (timeout <= 0s) throw InputError("--timeout: it must be above 0");
   const Words list =
       passing_on(arguments, {"get", "pods", "--output=json"},
                  {"--namespace", "--all-namespaces", "--selector", "--context", "--kubeconfig"});

@@ -11,14 +11,7 @@ namespace {
 constexpr int deepest_list = 100;
 constexpr size_t longest_text = 1000;
 
-// Null where a key is missing: pods differ in what they hold, and so do the versions of the sidecar.
-const Json& at(const Json& value, const auto&... keys) {
-  static const Json null;
-  const Json* found = &value;
-  ((found = found->contains(keys) ? &(*found)[keys] : &null), ...);
-  return *found;
-}
-
+// These accept a missing or mistyped field: pods differ in what they hold, and so do versions of the sidecar.
 std::string words(const Json& value) {
   return value.is_string() ? printable(value.get_ref<const std::string&>(), longest_text) : "";
 }
@@ -45,71 +38,71 @@ manifest::Value as_manifest(const Json& json) {
 }
 
 std::string workload_of(const Json& metadata) {
-  for (const Json& owner : at(metadata, "ownerReferences")) {
-    if (at(owner, "controller") != true) continue;
-    const auto kind = lower(words(at(owner, "kind"))), name = words(at(owner, "name"));
+  for (const Json& owner : field(metadata, "ownerReferences")) {
+    if (field(owner, "controller") != true) continue;
+    const auto kind = lower(words(field(owner, "kind"))), name = words(field(owner, "name"));
     // A Deployment names its ReplicaSets after itself and this hash.
-    const auto hash = '-' + words(at(metadata, "labels", "pod-template-hash"));
+    const auto hash = '-' + words(field(metadata, "labels", "pod-template-hash"));
     if (kind != "replicaset" || !name.ends_with(hash)) return fmt::format("{}/{}", kind, name);
     return "deployment/" + name.substr(0, name.size() - hash.size());
   }
-  return "pod/" + words(at(metadata, "name"));
+  return "pod/" + words(field(metadata, "name"));
 }
 
 // Of the container that inject's record pairs with this sidecar; with no record, of all the others.
 int64_t restarts_of(const Json& pod, const std::string& sidecar) {
-  const Json& annotation = at(pod, "metadata", "annotations", "stillalive/injected");
+  const Json& annotation = field(pod, "metadata", "annotations", "stillalive/injected");
   const auto record =
       Json::parse(annotation.is_string() ? annotation.get<std::string>() : "", nullptr, false);
   int64_t restarts = 0;
-  for (const Json& container : at(pod, "status", "containerStatuses")) {
-    const auto name = words(at(container, "name"));
-    if (words(at(record, "containers", name, "sidecar")) == sidecar)
-      return count(at(container, "restartCount"));
-    if (name != sidecar) restarts += count(at(container, "restartCount"));
+  for (const Json& container : field(pod, "status", "containerStatuses")) {
+    const auto name = words(field(container, "name"));
+    if (words(field(record, "containers", name, "sidecar")) == sidecar)
+      return count(field(container, "restartCount"));
+    if (name != sidecar) restarts += count(field(container, "restartCount"));
   }
   return restarts;
 }
 
 std::string why_not_running(const Json& status, const std::string& sidecar) {
   for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
-    for (const Json& container : at(status, list)) {
-      if (words(at(container, "name")) != sidecar) continue;
-      if (at(container, "state").contains("running")) return "";
-      return "the sidecar is not running: " + words(at(container, "state", "waiting", "reason")) +
-             words(at(container, "state", "terminated", "reason"));
+    for (const Json& container : field(status, list)) {
+      if (words(field(container, "name")) != sidecar) continue;
+      if (field(container, "state").contains("running")) return "";
+      return "the sidecar is not running: " + words(field(container, "state", "waiting", "reason")) +
+             words(field(container, "state", "terminated", "reason"));
     }
   }
-  return "the sidecar is not running: the pod is " + words(at(status, "phase"));
+  return "the sidecar is not running: the pod is " + words(field(status, "phase"));
 }
 
 void add_sidecars(const Json& pod, std::vector<Row>& rows) {
   for (const char* list : {"initContainers", "containers"}) {
-    for (const Json& container : at(pod, "spec", list)) {
+    for (const Json& container : field(pod, "spec", list)) {
       const auto sidecar = manifest::read_sidecar(as_manifest(container));
       if (!sidecar) continue;
-      const auto name = words(at(container, "name"));
-      const Json& ports = at(container, "ports");
+      const auto name = words(field(container, "name"));
+      const Json& ports = field(container, "ports");
       const auto declared =
-          ports.empty() ? manifest::default_port() : count(at(ports.front(), "containerPort"));
-      rows.push_back({.space = words(at(pod, "metadata", "namespace")),
-                      .pod = words(at(pod, "metadata", "name")),
+          ports.empty() ? manifest::default_port() : count(field(ports.front(), "containerPort"));
+      rows.push_back({.space = words(field(pod, "metadata", "namespace")),
+                      .pod = words(field(pod, "metadata", "name")),
                       .container = name,
-                      .workload = workload_of(at(pod, "metadata")),
+                      .workload = workload_of(field(pod, "metadata")),
                       .port = sidecar->port.value_or(declared),
                       .restarts = restarts_of(pod, name),
-                      .terminating = at(pod, "metadata", "deletionTimestamp").is_string(),
-                      .trouble = why_not_running(at(pod, "status"), name)});
+                      .terminating = field(pod, "metadata", "deletionTimestamp").is_string(),
+                      .trouble = why_not_running(field(pod, "status"), name)});
     }
   }
 }
 
 Row without_sidecar(const Json& pod, const NamespaceLookup& namespace_named) {
-  const auto space = words(at(pod, "metadata", "namespace"));
+  const auto space = words(field(pod, "metadata", "namespace"));
   const auto reason = manifest::skip_reason(as_manifest(pod), as_manifest(namespace_named(space)));
   return {.space = space,
-          .pod = words(at(pod, "metadata", "name")),
-          .workload = workload_of(at(pod, "metadata")),
+          .pod = words(field(pod, "metadata", "name")),
+          .workload = workload_of(field(pod, "metadata")),
           .restarts = restarts_of(pod, "stillalive"),
           .trouble = printable(reason, longest_text)};
 }
@@ -126,9 +119,9 @@ std::map<std::pair<std::string, std::string>, Restarts> restarts_by_workload(con
   for (const Row& row : rows) {
     if (!row.has_sidecar()) continue;
     Restarts& restarts = workloads[{row.space, row.workload}];
-    restarts.observing |= at(row.status, "mode") == "observe";
+    restarts.observing |= field(row.status, "mode") == "observe";
     int64_t seen = 0;
-    for (const auto& state : at(row.status, "app_restarts").items()) {
+    for (const auto& state : field(row.status, "app_restarts").items()) {
       if (count(state.value()) > 0) restarts.by_state[printable(state.key(), 40)] += count(state.value());
       seen += count(state.value());
     }
@@ -171,19 +164,20 @@ Line line_of(const Row& row) {
             .restarts = std::to_string(row.restarts),
             .reason = row.trouble};
   if (row.status.is_null()) return line;
-  line.mode = at(row.status, "hold_seconds").is_number() ? "hold" : words(at(row.status, "mode"));
-  line.version = words(at(row.status, "version"));
-  if (const Json& wait = at(row.status, "request_wait_seconds"); wait.is_number())
+  line.mode = field(row.status, "hold_seconds").is_number() ? "hold" : words(field(row.status, "mode"));
+  line.version = words(field(row.status, "version"));
+  if (const Json& wait = field(row.status, "request_wait_seconds"); wait.is_number())
     line.wait = fmt::format("{:.2f}s", amount(wait));
-  for (const Json& setting : at(row.status, "annotations", "tuned"))
+  for (const Json& setting : field(row.status, "annotations", "tuned"))
     line.tuned = (line.tuned == "-" ? "" : line.tuned + ' ') + words(setting);
   // A sidecar of an older version has no summary.
-  const Json& summary = at(row.status, "summary");
+  const Json& summary = field(row.status, "summary");
   const bool is_old = summary.is_null();
-  line.state = words(is_old ? at(row.status, "state") : at(summary, "condition"));
-  line.lasted = age(at(is_old ? row.status : summary, "for_seconds"));
-  line.reason = words(is_old ? at(row.status, "message") : at(summary, "detail"));
-  if (const Json& unanswered = at(row.status, "clients_unanswered_seconds"); is_old && count(unanswered) > 0)
+  line.state = words(is_old ? field(row.status, "state") : field(summary, "condition"));
+  line.lasted = age(field(is_old ? row.status : summary, "for_seconds"));
+  line.reason = words(is_old ? field(row.status, "message") : field(summary, "detail"));
+  if (const Json& unanswered = field(row.status, "clients_unanswered_seconds");
+      is_old && count(unanswered) > 0)
     line.reason = fmt::format("clients unanswered for {}; {}", age(unanswered), line.reason);
   if (line.reason.empty()) line.reason = "-";
   return line;
@@ -196,10 +190,11 @@ Namespaces read_namespaces(std::string_view text) {
   const Json read = Json::parse(text, shallow, false);
   Namespaces namespaces;
   const auto add = [&](const Json& item) {
-    namespaces[words(at(item, "metadata", "name"))]["metadata"]["labels"] = at(item, "metadata", "labels");
+    namespaces[words(field(item, "metadata", "name"))]["metadata"]["labels"] =
+        field(item, "metadata", "labels");
   };
   add(read);
-  for (const Json& item : at(read, "items")) add(item);
+  for (const Json& item : field(read, "items")) add(item);
   return namespaces;
 }
 
@@ -215,7 +210,7 @@ std::vector<Row> find_sidecars(std::string_view pod_list, const NamespaceLookup&
       rows.push_back(without_sidecar(value, namespace_named));
     return false;
   };
-  if (!at(Json::parse(pod_list, read_pod, false), "items").is_array())
+  if (!field(Json::parse(pod_list, read_pod, false), "items").is_array())
     throw std::runtime_error(fmt::format("kubectl printed no list of pods: \"{}\"", printable(pod_list, 60)));
   return rows;
 }
