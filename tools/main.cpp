@@ -9,7 +9,7 @@
 
 namespace {
 
-// If a standard stream was left closed, a socket would take its number and get the log.
+// If a standard stream was left closed, a socket could get its descriptor, and the log would be sent to it.
 void plug_closed_streams() {
   for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
     if (::fcntl(stream, F_GETFD) < 0) ::open("/", O_RDONLY);

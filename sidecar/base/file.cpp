@@ -29,7 +29,7 @@ std::optional<std::string> read_from(int descriptor, size_t limit) {
 }  // namespace
 
 Descriptor::~Descriptor() {
-  const int saved = errno;  // the caller may yet report the error that made it give the descriptor up
+  const int saved = errno;  // close() must not overwrite an error that the caller has yet to report
   if (number_ >= 0) ::close(number_);
   errno = saved;
 }

@@ -9,7 +9,7 @@ namespace stillalive {
 
 #ifdef STILLALIVE_STATIC
 
-// A statically linked program cannot load a library, so it holds them all.
+// A statically linked program cannot load a library, so they are all linked in.
 struct Library {
   explicit Library(const char*) {}
 };

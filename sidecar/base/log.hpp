@@ -20,7 +20,7 @@ inline void warn(std::string_view message) { write(Level::warn, message); }
 
 uint64_t lines_dropped();
 
-// Gives queued lines a moment to get out before the process ends.
+// Waits up to 200 ms for the queued lines to be written. Call it before the process exits.
 void flush();
 
 }  // namespace stillalive::log

@@ -41,11 +41,11 @@ HostPort parse_host_port(std::string_view text, std::optional<uint16_t> default_
 Url parse_url(std::string_view text);
 Header parse_header(std::string_view text);
 
-// Percent-encodes what the kubelet does in a path, since strict servers reject it bare. A query stays as it
-// is.
+// Percent-encodes the same characters of a path as the kubelet, since strict servers reject them unencoded.
+// The query is unchanged.
 std::string encode_path(std::string_view target);
 
-// Where a redirect from `base` leads. Throws InputError.
+// The URL that the Location header of a redirect from `base` names. Throws InputError.
 Url resolve_reference(const Url& base, std::string_view location);
 
 }  // namespace stillalive

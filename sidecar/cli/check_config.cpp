@@ -16,7 +16,7 @@ void emit_value(YAML::Emitter& yaml, const Setting& setting, const std::vector<s
   } else if (values.empty()) {
     yaml << YAML::Null;
   } else {
-    // Free text could pass for a number or a boolean.
+    // Unquoted, free text could be read as a number or a boolean.
     if (setting.value_name == "TEXT" || setting.key == "listen") yaml << YAML::DoubleQuoted;
     yaml << values.front();
   }

@@ -12,7 +12,7 @@ struct Option {
   std::string value;  // "NAME", or empty for a switch
   std::string help;
   bool repeatable = false;
-  bool value_optional = false;  // alone, it means "true"
+  bool value_optional = false;  // given without a value, it means "true"
   std::string short_name;       // "-n", or empty
 };
 
@@ -28,7 +28,7 @@ struct Arguments {
   }
 };
 
-// A command as data, from which parsing, --help, the man page and the completions all follow.
+// The parser, --help, the man page and the completions are all built from this.
 struct Command {
   std::string name;
   std::string summary;

@@ -10,7 +10,7 @@ namespace {
 
 int run(const Arguments& arguments) {
   std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGCHLD, SIG_DFL);  // if it was inherited as ignored, the worker's death would go unseen
+  std::signal(SIGCHLD, SIG_DFL);  // if inherited as ignored, waitpid could not report the worker's exit
   WorkerSetup setup{.input = gather_settings_input(arguments)};
   setup.settings = std::make_shared<const Settings>(load_settings_to_run(setup.input));
   load_libraries(*setup.settings);

@@ -37,7 +37,7 @@ std::string report(const Arguments& arguments) {
   }
 }
 
-// Ends only when the output closes or a signal comes: a sidecar that is restarting will be back.
+// Goes on while the sidecar is unreachable, since it may be restarting. A signal or a closed output ends it.
 int watch(const Arguments& arguments) {
   const bool json = arguments.has("--json");
   const std::string new_frame = json ? "" : on_a_screen() ? "\x1b[H\x1b[2J" : "\n";

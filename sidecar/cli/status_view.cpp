@@ -192,7 +192,7 @@ class View {
         worst = std::max(worst, look_of(text(points[index], "state")));
       }
       peak = std::max(peak, lag);
-      // Two bars to a decade from 10 ms to 10 s: a fixed scale, so that a quiet app looks quiet.
+      // A log scale from 10 ms to 10 s, two steps per factor of ten. It is fixed, so small lags stay low.
       lags += lag ? bars.at(static_cast<size_t>(std::clamp(2 * std::log10(*lag) + 5, 0.0, 7.0))) : " ";
       const auto& look = looks.at(worst);
       states += styled(look.mark, look.colour);

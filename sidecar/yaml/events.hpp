@@ -8,11 +8,11 @@
 
 namespace stillalive::yaml {
 
-// libyaml's events, with places in bytes and errors that a person can act on.
+// libyaml's event parser, with offsets in bytes and with errors that say what to change.
 class Events {
  public:
-  // `pieces` is the text of `file` in one piece. If that text is empty they may be any, and every offset is
-  // 0.
+  // Parses `pieces`, which is normally one piece: the text of `file`. If `file` has no text, there may be any
+  // number of pieces, and offset() always returns 0.
   Events(const File& file, Pieces pieces);
   Events(const Events&) = delete;
   Events& operator=(const Events&) = delete;
@@ -22,7 +22,7 @@ class Events {
   void advance();
   const yaml_event_t& current() const { return event_; }
 
-  // libyaml counts characters; this gives bytes. It walks from the mark last asked for, so ask in order.
+  // libyaml counts characters; this gives bytes. It scans from the previous mark, so call it in order.
   uint32_t offset(const yaml_mark_t& mark);
 
   // Throws InputError if a template's `{{` lies on the lines from one offset to the other.
@@ -38,8 +38,8 @@ class Events {
   Pieces pieces_;           // those still to come
   std::string_view piece_;  // what is left of the present one
   bool json_;
-  std::string adapted_;            // what libyaml reads instead, if it cannot read the text itself
-  std::vector<size_t> shortened_;  // where in adapted_ each escape that lost two bytes ends
+  std::string adapted_;            // a copy of a JSON piece, changed so that libyaml accepts it
+  std::vector<size_t> shortened_;  // the end of each surrogate pair in adapted_, now two bytes shorter
   std::string_view input_;         // the text in which libyaml counts its marks
   yaml_parser_t parser_{};
   yaml_event_t event_{};

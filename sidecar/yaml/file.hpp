@@ -8,10 +8,10 @@ namespace stillalive::yaml {
 
 enum class Encoding { utf8, utf16_little, utf16_big };
 
-// A user's file as UTF-8, and what it takes to write it back as it came.
+// A user's file as UTF-8, with its original encoding so that it can be written back.
 struct File {
   std::string name;  // for messages
-  std::string text;  // valid UTF-8 with no byte-order mark; line ends are as they came
+  std::string text;  // valid UTF-8 with no byte-order mark; line breaks are unchanged
   Encoding encoding = Encoding::utf8;
   bool byte_order_mark = false;
 };

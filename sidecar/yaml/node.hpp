@@ -18,16 +18,16 @@ struct Node;
 struct Entry {
   const Node* key;  // always a scalar or null
   const Node* value;
-  bool merged = false;  // it came through `<<`, and is written somewhere else
+  bool merged = false;  // it was merged in by `<<`, so its text lies in another map
 };
 
-// An alias is a node with its own place and the content of its anchor.
+// An alias is a node with its own position and a copy of the content of its anchor.
 struct Node {
   Kind kind = Kind::null;
   Style style = Style::plain;
   bool anchored = false;
   bool tagged = false;
-  bool contested = false;  // a map with a key before a `<<` that has it too; parsers disagree on which wins
+  bool contested = false;  // a `<<` merges in a key that the map already has; parsers disagree on which wins
   bool folded = false;     // a placeholder for consecutive items that the reader has freed (see UseItem)
   uint32_t line = 0, column = 0;  // from 1
   uint32_t begin = 0, end = 0;    // bytes of File::text, with any anchor or tag, without trailing comments

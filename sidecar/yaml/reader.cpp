@@ -15,12 +15,12 @@ namespace {
 
 std::string as_text(const yaml_char_t* text) { return text ? reinterpret_cast<const char*>(text) : ""; }
 
-// A node, and how large it would be with its aliases written out.
+// A node, and how large it would be with its aliases expanded.
 struct Tree {
   const Node* node = nullptr;
-  size_t count = 1;
-  size_t weight = 1;
-  size_t height = 1;
+  size_t count = 1;   // limited by Bounds::nodes
+  size_t weight = 1;  // limited by Bounds::expansion
+  size_t height = 1;  // limited by Bounds::depth
 };
 
 // Owns nodes. Each item of a long List has an arena of its own, so that it can be freed once it is used.
@@ -123,11 +123,11 @@ class Reader {
     for (const auto& name : new_anchors_) {
       if (!may_be_aliased(name)) anchors_.erase(name);
     }
-    if (own.use_count() == 1) count_ = count;
+    if (own.use_count() == 1) count_ = count;  // no anchor keeps the item, so its nodes are freed
   }
 
-  // Whether `*name` may still come, by a plain count in the text. One in a comment only keeps an anchor
-  // longer.
+  // Whether an alias of this anchor may still follow, by a count of `*name` in the raw text. A match in a
+  // comment or a string is harmless: the anchor only stays in memory longer.
   bool may_be_aliased(const std::string& name) {
     constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
     for (std::string_view rest : std::exchange(unscanned_, {})) {
@@ -210,7 +210,7 @@ class Reader {
   }
 
   void merge(Node& node) const {
-    std::map<std::string_view, uint32_t> claimed;  // each key, and where the map got it
+    std::map<std::string_view, uint32_t> claimed;  // each key, and the offset at which the map got it
     for (const auto& entry : node.entries) claimed[entry.key->text] = entry.key->begin;
     for (const auto& merge : node.merges) {
       const Node* value = merge.value;
@@ -238,7 +238,7 @@ class Reader {
   const Bounds& bounds_;
   const UseItem& use_item_;
   Arena nodes_ = std::make_shared<std::deque<Node>>();  // of the present item or document
-  std::set<Arena> lasting_;  // of items that are kept, or that an alias reaches into
+  std::set<Arena> lasting_;  // of items that are kept, or that hold the anchor of an alias
   Node* run_ = nullptr;      // the latest folded node
   std::map<std::string, Anchor> anchors_;
   std::vector<std::string> new_anchors_;  // of the present item

@@ -8,8 +8,8 @@
 namespace stillalive::yaml {
 
 struct Bounds {
-  size_t depth;      // of nesting, aliases followed
-  size_t nodes;      // in one document, aliases followed
+  size_t depth;      // of nesting, with aliases expanded
+  size_t nodes;      // in one document, with aliases expanded
   size_t expansion;  // bytes that all the aliases of a file stand for, counting one more for each node
 };
 
@@ -23,7 +23,7 @@ using UseRoot = std::function<void(const Node& root)>;
 // Throws InputError "file:line:column: cause; what to write", which never quotes the file: it may be secret.
 void read(const File& file, const Bounds& bounds, const UseRoot& use, const UseItem& use_item = {});
 
-// The same, but neither nodes nor errors have a place.
+// The same for a text in pieces. The byte offsets of nodes are 0, and the positions in errors are unreliable.
 void read(Pieces pieces, const Bounds& bounds, const UseRoot& use, const UseItem& use_item);
 
 // "file:line:column"

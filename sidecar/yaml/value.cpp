@@ -20,7 +20,7 @@ Value::Value(const Node& node) : kind(node.kind), line(node.line), origin(&node)
   literal = kind == Kind::scalar && node.style == Style::plain && may_be_literal(text);
   children.reserve(node.items.size() + node.entries.size());
   for (const auto* item : node.items) children.emplace_back(*item);
-  // Of a repeated key the last counts, as for kubectl. Only a large map is worth an index.
+  // The last of a repeated key wins, as in kubectl. A small map is faster to search than to index.
   std::map<std::string_view, const Entry*> last;
   if (node.entries.size() > 16) {
     for (const auto& entry : node.entries) last[entry.key->text] = &entry;

@@ -10,13 +10,13 @@ namespace stillalive::yaml {
 
 constexpr Bounds widest_bounds{.depth = 100, .nodes = 8'000'000, .expansion = 32'000'000};
 
-// Why something that is valid YAML cannot be understood or changed safely. The run goes on without it.
+// Why something that is valid YAML cannot be understood or changed safely. The command skips that part.
 struct Obstacle {
   uint32_t line;
   std::string reason;
 };
 
-// What a piece of YAML means, with aliases and merges written out, in a form that can be changed.
+// The data of a piece of YAML as a mutable tree, with aliases and merges expanded.
 struct Value {
   Kind kind = Kind::null;
   bool literal = false;  // a scalar that may be a number or a boolean, so it must stay unquoted
@@ -26,7 +26,7 @@ struct Value {
   std::string text;
   std::vector<Value> children;
 
-  // Out of line, or every literal that builds a Value would carry a copy of these.
+  // Defined in value.cpp, since inlining them wherever a Value is built makes the program larger.
   Value();
   Value(const Value&);
   Value(Value&&) noexcept;
@@ -59,9 +59,9 @@ struct Value {
   void forget_origin();
 
   explicit operator bool() const { return kind != Kind::null; }
-  // The same meaning: the order of a map's keys does not count.
+  // Compares the data only: not positions, nor the order of a map's keys.
   bool operator==(const Value& other) const;
-  // A hash of the meaning, to compare with a value that is no longer held.
+  // A hash of what operator== compares, so that a value need not be kept for a later comparison.
   uint64_t fingerprint() const;
 };
 

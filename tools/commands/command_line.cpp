@@ -58,7 +58,7 @@ void check_operands(const Command& command, const std::vector<std::string>& oper
 // Returns nothing if it printed the help instead.
 std::optional<Arguments> parse_options(const Command& command, std::vector<std::string> words) {
   CLI::App app(command.summary, "stillalive " + command.name);
-  app.allow_extras();  // so that the error for one is ours, and leaves its value out
+  app.allow_extras();  // CLI11's error for an unknown option would quote its value, maybe a password
   app.get_formatter()->column_width(38);
   if (!command.operand.empty()) {
     app.get_formatter()->label(

@@ -18,7 +18,7 @@ std::string options_of(const Command& command) {
   return options;
 }
 
-// bash and zsh differ only in the frame around one `case`.
+// The branches of the `case` statement that the scripts for bash and zsh share.
 std::string cases() {
   std::string text, names;
   for (const Command& command : all_commands()) {
@@ -70,7 +70,7 @@ void print_fish() {
   }
 }
 
-// kubectl runs this with the words so far. It knows the namespaces and contexts itself.
+// kubectl runs this script with the words typed so far. The script asks kubectl for namespaces and contexts.
 void print_kubectl() {
   fmt::print(R"sh(#!/bin/sh
 for next; do previous=$word word=$next; done

@@ -21,7 +21,7 @@ struct File {
     return manifest::edited_pieces(yaml_file.text, rewrite.edits, 0, yaml_file.text.size());
   }
 
-  // In the encoding that it came in.
+  // In the file's original encoding.
   void write_result(const manifest::Sink& write) const {
     if (yaml_file.byte_order_mark) write(yaml::encode(utf8_mark, yaml_file.encoding));
     for (const auto piece : result()) write(yaml::encode(piece, yaml_file.encoding));
@@ -80,10 +80,10 @@ manifest::InjectOptions read_options(const Arguments& arguments) {
   return options;
 }
 
-// One file comes out as it went in. Several make one stream of UTF-8.
+// A single file keeps its encoding. Several are joined into one YAML stream in UTF-8.
 void join(const std::vector<File>& files, const manifest::Sink& write) {
   if (files.size() == 1) return files.front().write_result(write);
-  std::optional<char> last;
+  std::optional<char> last;  // of the files written so far
   for (const File& file : files) {
     const auto pieces = file.result();
     std::string start;
@@ -105,7 +105,7 @@ void join(const std::vector<File>& files, const manifest::Sink& write) {
 
 void diff(std::vector<File> files, const manifest::Sink& write) {
   for (File& file : files) {
-    // patch needs the first line as it is in the file.
+    // Put the byte-order mark back, or patch(1) would not match the first line.
     const std::string_view mark = file.yaml_file.byte_order_mark ? utf8_mark : "";
     for (auto& edit : file.rewrite.edits) {
       edit.begin += mark.size();

@@ -14,19 +14,19 @@
 namespace stillalive::pods {
 namespace {
 
-constexpr size_t side_by_side = 32;
+constexpr size_t most_at_once = 32;
 constexpr size_t largest_list = 512 << 20, largest_status = 1 << 20;
 constexpr Duration time_to_log_in = 2min;
 
 using Words = std::vector<std::string>;
 
-// kubectl takes `-n=shop` too, and CLI11 leaves the sign in the value.
+// kubectl takes `-n=shop` too, and CLI11 leaves the = in the value.
 std::string value_of(const Arguments& arguments, const std::string& name, const char* fallback = "") {
   const auto value = arguments.value(name).value_or(fallback);
   return value.substr(value.starts_with('=') ? 1 : 0);
 }
 
-// The words, and then those of `options` that the user gave.
+// Arguments for kubectl: `words`, and then those of `options` that the user gave.
 Words passing_on(const Arguments& arguments, Words words,
                  const Words& options = {"--context", "--kubeconfig"}) {
   for (const auto& name : options) {
@@ -59,20 +59,21 @@ std::string through_forwarded_port(const Arguments& arguments, const Row& row, D
   }
 }
 
-// The API server says: User "ann" cannot get resource "pods/proxy" in API group "" in the namespace "shop"
+// Shortens a refusal by the API server, such as:
+// User "ann" cannot get resource "pods/proxy" in API group "" in the namespace "shop"
 std::string explained(const std::string& complaint, const std::string& advice) {
   const size_t start = complaint.find("\" cannot "), end = complaint.find(" in API group", start);
   if (end == complaint.npos) return std::string(trim(complaint));
   return fmt::format("you lack the permission to {}{}", complaint.substr(start + 9, end - start - 9), advice);
 }
 
-// `silent` counts the pods of its namespace that ran out of time since one last answered. A blocked
-// namespace would otherwise cost the whole timeout for every few pods.
+// `silent` counts the timeouts in the row's namespace since its last answer. After too many, its other pods
+// are skipped: if the namespace is blocked, every batch of pods would take the whole timeout.
 void ask(const Arguments& arguments, Duration timeout, Row& row, std::atomic<size_t>& silent) {
   const bool forward = arguments.has("--port-forward");
   const std::string advice = forward ? "" : "; try --port-forward";
-  if (silent >= side_by_side) {
-    row.trouble = fmt::format("not asked, after {} pods in a row gave no answer{}", side_by_side, advice);
+  if (silent >= most_at_once) {
+    row.trouble = fmt::format("not asked, after {} pods in a row gave no answer{}", most_at_once, advice);
     return;
   }
   const Time deadline = Clock::now() + timeout;
@@ -85,7 +86,7 @@ void ask(const Arguments& arguments, Duration timeout, Row& row, std::atomic<siz
     row.trouble = fmt::format("the answer is not a sidecar's status: {}", error.what());
   } catch (const std::runtime_error& error) {
     const bool late = Clock::now() >= deadline;
-    // A terminating pod's address may be gone already, which says nothing of the way to the other pods.
+    // A terminating pod's address may be gone already, so its timeout does not predict those of others.
     if (late && !row.terminating) ++silent;
     const std::string hint = row.terminating ? "; the pod is terminating" : advice;
     row.trouble = late ? fmt::format("no answer within {}{}", write_duration(timeout), hint)
@@ -103,7 +104,7 @@ bool ask_all(const Arguments& arguments, Duration timeout, std::vector<Row>& row
   }
   std::atomic<size_t> next = 0;
   std::vector<std::jthread> threads;
-  while (threads.size() < std::min(side_by_side, running.size())) {
+  while (threads.size() < std::min(most_at_once, running.size())) {
     threads.emplace_back([&] {
       for (size_t i = next++; i < running.size(); i = next++)
         ask(arguments, timeout, *running[i], silent.at(running[i]->space));
@@ -113,7 +114,7 @@ bool ask_all(const Arguments& arguments, Duration timeout, std::vector<Row>& row
   return running.empty() || std::ranges::any_of(running, [](const Row* row) { return row->trouble.empty(); });
 }
 
-// One user may list every namespace, and another read only their own, or none.
+// Lists all namespaces only for --all-namespaces, since a user may be allowed to read just one, or none.
 NamespaceLookup namespace_lookup(const Arguments& arguments, Duration timeout) {
   const auto get = [&arguments, timeout](const std::string& what) {
     try {

@@ -16,6 +16,7 @@ struct Change {
   std::string lines;
 };
 
+// Unlike line_start and next_break, these take only LF for a line break, as diff and patch do.
 size_t start_of_line(std::string_view text, size_t offset) { return text.substr(0, offset).rfind('\n') + 1; }
 
 size_t start_of_next_line(std::string_view text, size_t offset) {
@@ -26,7 +27,7 @@ size_t count_lines(std::string_view text) {
   return static_cast<size_t>(std::ranges::count(text, '\n')) + (text.empty() || text.ends_with('\n') ? 0 : 1);
 }
 
-// Leaves out the first lines that the edits did not change, and the last.
+// The change that `edits` make from `begin` to `end`, without the unchanged lines at its start and its end.
 Change without_common_lines(std::string_view text, size_t begin, size_t end, std::span<const Edit> edits) {
   const auto common = [](auto&& one, auto&& other) {
     return static_cast<size_t>(std::ranges::mismatch(one, other).in1 - one.begin());
@@ -82,7 +83,7 @@ void write_diff(std::string_view name, std::string_view text, const Edits& edits
   const auto between = [&](size_t begin, size_t end) { return text.substr(begin, end - begin); };
   const auto changes = changed_lines(text, edits);
   write(fmt::format("--- {0}\n+++ {0}\n", name));
-  size_t offset = 0, old_line = 0, new_line = 0;  // what the hunks so far have passed
+  size_t offset = 0, old_line = 0, new_line = 0;  // at the end of the previous hunk
   for (auto next = changes.begin(); next != changes.end();) {
     const auto first = next;
     size_t begin = first->begin, end = 0, added = 0, removed = 0;

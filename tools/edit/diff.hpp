@@ -5,7 +5,7 @@
 namespace stillalive::manifest {
 
 // Writes what `diff -u` would print, or nothing if there are no edits. The edits say where the changes are,
-// so there is none of the search that a diff library would make.
+// so no diff algorithm has to find them.
 void write_diff(std::string_view name, std::string_view text, const Edits& edits, const Sink& write);
 
 }  // namespace stillalive::manifest

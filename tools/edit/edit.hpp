@@ -29,7 +29,7 @@ using Edits = std::vector<Edit>;
 // The bytes of `text` from `begin` to `end`, after edits that lie within them.
 std::string edited(std::string_view text, std::span<const Edit> edits, size_t begin, size_t end);
 
-// The same with no copy made. No piece is empty.
+// The same as views into `text` and the edits, to save a copy. No piece is empty.
 std::vector<std::string_view> edited_pieces(std::string_view text, std::span<const Edit> edits, size_t begin,
                                             size_t end);
 
@@ -58,7 +58,8 @@ inline std::optional<std::string_view> indent_before(std::string_view text, size
   return text.substr(start, offset - start);
 }
 
-// Where the last line of a node that ends at `end` ends. A block scalar takes in its final line break.
+// The line break after the last line of a node that ends at `end`. It lies before `end` for a block scalar,
+// which includes its final line break.
 inline size_t last_break(std::string_view text, size_t end) {
   return end > 0 && (text[end - 1] == '\n' || text[end - 1] == '\r') ? previous_break(text, end)
                                                                      : next_break(text, end);

@@ -12,15 +12,15 @@ using yaml::Style;
 struct Child {
   const Node* key;  // null for an item
   const Node* node;
-  size_t begin;  // of its key, its dash, or else itself
+  size_t begin;  // the offset of its key or its dash; in a flow sequence, of the item itself
   bool stays = false;
-  const Value* intended = nullptr;      // what it must mean; null if it goes, or a later key overrides it
+  const Value* intended = nullptr;      // null if it is removed, or a later key overrides it
   std::vector<const Value*> followers;  // new children to write after it
 };
 
 struct Collection {
   bool flow;
-  bool keyed;
+  bool keyed;                         // a map, not a sequence
   std::vector<const Value*> leaders;  // new children to write first
   std::vector<Child> children;
 };
@@ -50,7 +50,7 @@ class Patcher {
   }
 
  private:
-  // Whether a node can stay, with edits inside it at most.
+  // Whether edits inside a node, or none, can give it the intended value. If not, it is replaced whole.
   bool can_stay(const Node& node, const Value& intended) const {
     if (node.alias_of) {
       if (node.alias_of->begin < intact_before_) return Value(node) == intended;
@@ -71,7 +71,8 @@ class Patcher {
     if (node.anchored) anchors_[node.begin] = intended.fingerprint();
   }
 
-  // Whether a node means what it did without any edit.
+  // False if the node holds an alias of a changed anchor, and so needs an edit to keep its value. Otherwise
+  // this records the node's own anchors in anchors_.
   bool is_intact(const Node& node) {
     const Value meaning(node);
     if (!can_stay(node, meaning)) return false;
@@ -101,7 +102,7 @@ class Patcher {
 
     std::map<std::string_view, Child*> written;
     for (Child& child : children) written[child.key->text] = &child;
-    // What overrides a merge must follow it: kubectl lets the later one win.
+    // A key that overrides a merged one must come after the `<<`, since kubectl takes the later of the two.
     const bool add_last = merges_stay && !node.merges.empty();
     auto* place = add_last ? &children.back().followers : &collection.leaders;
     for (const Value& value : intended.children) {
@@ -143,7 +144,7 @@ class Patcher {
     } else {
       match_items(node, intended, collection);
     }
-    // Between two children that stay, others go and new ones come.
+    // Each gap between two children that stay is spliced: its old children are removed, and new ones added.
     const Child* left = nullptr;
     for (std::span<const Child> rest = collection.children;;) {
       const auto gone =
@@ -239,7 +240,8 @@ class Patcher {
     edits_.emplace_back(begin, end, !left && right && !added.empty() ? text + comma : text);
   }
 
-  // The comments from `begin` to `end`, where `children` lie, each on a line of its own.
+  // The comments between `begin` and `end`, each on a new line, so that they survive the removal of that
+  // text. `children` are those in the range: a # inside one of their scalars starts no comment.
   std::string comments(std::span<const Child> children, size_t begin, size_t end, const std::string& indent,
                        bool flow) const {
     std::vector<const Node*> scalars;
@@ -324,9 +326,8 @@ class Patcher {
   std::string_view text_;
   Layout layout_;
   Edits edits_;
-  std::map<size_t, uint64_t>
-      anchors_;               // by offset, each anchor that stays, and the fingerprint of its new value
-  size_t intact_before_ = 0;  // anchors before this offset are unchanged: all that precedes a List's items
+  std::map<size_t, uint64_t> anchors_;  // for each anchor that stays: offset, fingerprint of its new value
+  size_t intact_before_ = 0;            // where a List's items begin; no anchor before it changes
 };
 
 Edits patch(std::string_view text, const yaml::Node& root, const Value& intended, const Layout& layout) {

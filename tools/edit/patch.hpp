@@ -7,9 +7,9 @@
 
 namespace stillalive::manifest {
 
-// Small edits to `text` that should make the map at `root` mean `intended`, which began as Value(root).
-// Comments stay, and an alias is written out only where its anchor no longer means what it must.
-// Rare syntax can defeat this, so the caller reads the result back.
+// Small edits to `text` after which the map at `root` reads as `intended`, a changed copy of Value(root).
+// Comments stay. An alias is expanded only if its anchor is gone, or differs from the alias's intended value.
+// The edits can be wrong for rare syntax, so the caller must parse the result and compare it.
 Edits patch(std::string_view text, const yaml::Node& root, const Value& intended, const Layout& layout);
 
 class Patcher;
@@ -20,9 +20,9 @@ class ListPatcher {
   ListPatcher(std::string_view text, const Layout& layout);
   ~ListPatcher();
 
-  // `intended` is the item, which began as Value(item), and then any new items to follow it.
+  // `intended` holds a changed copy of Value(item), and then any new items to insert after it.
   Edits patch_item(const yaml::Node& list, const yaml::Node& item, std::span<const Value> intended);
-  // After the last item. Its folded nodes stay as they are.
+  // Call it after the last item. It leaves alone the items that the reader has freed (Node::folded).
   Edits patch_root(const yaml::Node& root, const Value& intended);
 
  private:

@@ -39,7 +39,7 @@ class SignalHold {
   sigset_t before_{};
 };
 
-// A new file beside the one that it will replace. It is deleted unless it does.
+// A temporary file in the folder of the file that it will replace. It is deleted unless commit() succeeds.
 class Draft {
  public:
   explicit Draft(const NewContent& file) : file_(file) {}
@@ -62,14 +62,14 @@ class Draft {
       require(std::fwrite(piece.data(), 1, piece.size(), stream_.get()) == piece.size());
     });
     require(std::fflush(stream_.get()) == 0);
-    // Only root may give a file away.
+    // Only root may change a file's owner, so a refusal is no error.
     require(::fchown(draft, status.st_uid, status.st_gid) == 0 || errno == EPERM || errno == EINVAL);
     require(::fchmod(draft, status.st_mode & 07777) == 0 && ::fsync(draft) == 0);
-    // A draft with no name must stay open. When descriptors run short, name it, so that it can be closed.
+    // An O_TMPFILE file is lost when it is closed. If descriptors run short, link it now to free its own.
     if (draft + 8 > ::sysconf(_SC_OPEN_MAX)) close();
   }
 
-  // Gives it a name, if it has none yet.
+  // Links the file into its folder first, if it has no name yet.
   void close() {
     if (path_.empty()) {
       SignalHold::begin();
@@ -94,7 +94,7 @@ class Draft {
 
   int create() {
     Descriptor draft(::open(folder().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600));
-    // NFS and most FUSE file systems have no files without names, and naming one takes /proc.
+    // NFS and most FUSE file systems lack O_TMPFILE, and linking such a file needs /proc.
     if (!draft || ::access("/proc/self/fd", X_OK) != 0) {
       SignalHold::begin();
       std::string path = folder() + ".stillalive-XXXXXX";

@@ -11,7 +11,7 @@ struct NewContent {
 
 // Writes every file beside its original before it renames any, so a reader never sees half a file, and a full
 // disk or a read-only folder changes none. Follows symbolic links, and keeps modes.
-// A signal leaves no draft behind: one has no name while it is written, and signals wait while it has one.
+// A signal leaves no temporary file behind: signals are blocked for as long as one has a name.
 // Throws InputError.
 void replace_files(const std::vector<NewContent>& files);
 

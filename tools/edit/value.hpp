@@ -9,7 +9,7 @@ using yaml::Obstacle;
 using yaml::Value;
 
 constexpr size_t largest_manifest = 64 << 20;
-// For lint and --remove, which must read what inject has made of the largest.
+// The limit for lint and --remove, which must accept the output of inject for the largest manifest.
 constexpr size_t largest_injected = 8 * largest_manifest;
 constexpr yaml::Bounds manifest_bounds = yaml::widest_bounds;
 

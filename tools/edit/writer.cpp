@@ -8,7 +8,7 @@
 namespace stillalive::manifest {
 namespace {
 
-// Characters that YAML would fold, drop or refuse if they stood for themselves.
+// Characters that a YAML parser would fold, drop or refuse if they were not escaped.
 bool needs_escape(uint32_t code) {
   return code < ' ' || !yaml::is_yaml_character(code) || code == 0x85 || code == 0x2028 || code == 0x2029 ||
          code == 0xFEFF;

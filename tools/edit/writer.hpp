@@ -10,7 +10,7 @@ struct Layout {
   std::string step = "  ";  // one level of indentation
   std::string dash_indent;  // from a key to the dashes of its list
   bool json = false;
-  char quote = 0;  // around text that could do without
+  char quote = 0;  // ' or " to quote every string; 0 to quote only where YAML needs it
 
   static Layout of(std::string_view text, const yaml::Node& root);
   // Takes dash_indent from the lists of a block map, if it has any.

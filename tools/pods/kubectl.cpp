@@ -17,7 +17,7 @@
 namespace stillalive::pods {
 namespace {
 
-constexpr int not_found = 127;  // as a shell exits
+constexpr int not_found = 127;  // a shell's exit status for a missing command
 
 int checked(int result) {
   if (result < 0) throw Unreachable("kubectl cannot be run: " + error_text(errno));
@@ -37,7 +37,7 @@ Kubectl::Kubectl(std::vector<std::string> words, Duration timeout, bool on_termi
   const Descriptor writing_end(ends[1]);
   pid_ = checked(::fork());
   if (pid_ != 0) return;
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // or a forwarded port could stay open for good
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // so that no port-forward outlives this process
   ::dup2(writing_end.get(), STDOUT_FILENO);
   if (!on_terminal) {
     ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);

@@ -13,7 +13,7 @@ namespace stillalive::pods {
 // One run of kubectl, which is killed when this is destroyed.
 class Kubectl {
  public:
-  // On the terminal, it can ask the user to log in, and prints its own errors.
+  // With `on_terminal`, kubectl inherits standard input and error, so that it can ask the user to log in.
   Kubectl(std::vector<std::string> words, Duration timeout, bool on_terminal = false);
   Kubectl(const Kubectl&) = delete;
   Kubectl& operator=(const Kubectl&) = delete;

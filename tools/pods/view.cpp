@@ -49,7 +49,8 @@ std::string workload_of(const Json& metadata) {
   return "pod/" + words(field(metadata, "name"));
 }
 
-// Of the container that inject's record pairs with this sidecar; with no record, of all the others.
+// The restart count of the container that inject's annotation pairs with this sidecar. If it names none, the
+// sum over all containers but the sidecar.
 int64_t restarts_of(const Json& pod, const std::string& sidecar) {
   const Json& annotation = field(pod, "metadata", "annotations", "stillalive/injected");
   const auto record =
@@ -109,7 +110,7 @@ Row without_sidecar(const Json& pod, const NamespaceLookup& namespace_named) {
 
 struct Restarts {
   int64_t total = 0;
-  std::map<std::string, int64_t> by_state;  // "unknown" takes those that no sidecar reports
+  std::map<std::string, int64_t> by_state;  // restarts that no sidecar reports count as "unknown"
   bool observing = false;
 };
 
