@@ -7,13 +7,6 @@
 namespace stillalive::manifest {
 namespace {
 
-const Value* find_named(const Value& list, std::string_view name) {
-  const auto& items = list.items();
-  const auto found =
-      std::ranges::find_if(items, [&](const Value& each) { return each["name"].text == name; });
-  return found == items.end() ? nullptr : &*found;
-}
-
 // `probe` with the fields that the variables with this prefix hold.
 Value restored(Value probe, const Value& sidecar, const std::string& prefix) {
   const auto restore = [&](Value& map, std::string_view key, const char* name) {

@@ -43,10 +43,6 @@ bool is_flag(const Value& argument, const std::string& flag) {
   return argument.text == flag || argument.text.starts_with(flag + "=");
 }
 
-bool is_annotations_volume(const Value& volume_or_mount) {
-  return volume_or_mount["name"].text == volume_name;
-}
-
 // In `values`, the kubelet expands $(NAME).
 void set_arguments(Value& sidecar, std::string_view key, const std::vector<std::string>& values) {
   const std::string name = find_setting(key)->flag();
@@ -85,12 +81,8 @@ Value blank_sidecar(const Value& name, const Value& port) {
 Value new_sidecar(const std::string& name, int64_t port, bool native) {
   Value sidecar = blank_sidecar(Value::string(name), Value::number(port));
   if (!native) sidecar.erase("restartPolicy");
-  if (port != default_port()) {
-    // As a variable, so that `stillalive status` finds it under kubectl exec.
-    Value variable;
-    variable.set("value", Value::string(fmt::format(":{}", port)));
-    set_variable(sidecar, "listen", std::move(variable));
-  }
+  // As a variable, so that `stillalive status` finds it under kubectl exec.
+  if (port != default_port()) set_variable(sidecar, "listen", Value::string(fmt::format(":{}", port)));
   return sidecar;
 }
 
@@ -113,7 +105,7 @@ Value annotations_volume() {
 
 void add_annotations_volume(Value& pod_spec) {
   auto& volumes = pod_spec.open("volumes", Kind::sequence).children;
-  const auto found = std::ranges::find_if(volumes, is_annotations_volume);
+  const auto found = std::ranges::find_if(volumes, is_named(volume_name));
   if (found == volumes.end()) return volumes.push_back(annotations_volume());
   if (!(*found)["downwardAPI"])
     throw Obstacle{found->line, fmt::format("the pod has a volume {} of its own; rename it", volume_name)};
@@ -123,16 +115,16 @@ void mount_annotations(Value& sidecar) {
   if (!has_flag(sidecar, "annotations"))
     set_flag(sidecar, "annotations", {fmt::format("{}/annotations", mount_path)});
   auto& mounts = sidecar.open("volumeMounts", Kind::sequence, "ports").children;
-  if (std::ranges::none_of(mounts, is_annotations_volume))
+  if (std::ranges::none_of(mounts, is_named(volume_name)))
     mounts.push_back(Value::parse(fmt::format("{{name: {}, mountPath: {}}}", volume_name, mount_path)));
 }
 
 bool remove_annotations_volume(Workload& workload) {
   for (const Value* container : workload.containers()) {
-    if (std::ranges::any_of((*container)["volumeMounts"].items(), is_annotations_volume)) return false;
+    if (find_named((*container)["volumeMounts"], volume_name)) return false;
   }
   Value* volumes = workload.pod.find("spec")->find("volumes");
-  return volumes != nullptr && std::erase_if(volumes->children, is_annotations_volume) > 0;
+  return volumes != nullptr && std::erase_if(volumes->children, is_named(volume_name)) > 0;
 }
 
 void keep_from_root(Value& sidecar, const Value& pod_spec) {
@@ -154,9 +146,7 @@ bool has_flag(const Value& sidecar, std::string_view key) {
 }
 
 bool has_variable(const Value& sidecar, std::string_view key) {
-  const std::string name = find_setting(key)->variable();
-  return std::ranges::any_of(sidecar["env"].items(),
-                             [&](const Value& each) { return each["name"].text == name; });
+  return find_named(sidecar["env"], find_setting(key)->variable()) != nullptr;
 }
 
 void set_flag(Value& sidecar, std::string_view key, const std::vector<std::string>& values) {
@@ -165,12 +155,14 @@ void set_flag(Value& sidecar, std::string_view key, const std::vector<std::strin
   set_arguments(sidecar, key, escaped);
 }
 
-void set_variable(Value& sidecar, std::string_view key, Value variable) {
+void set_variable(Value& sidecar, std::string_view key, Value value) {
   const std::string name = find_setting(key)->variable();
-  variable.set("name", Value::string(name), variable.children.front().key);
+  const auto* field = value.kind == Kind::map ? "valueFrom" : "value";
+  Value variable;
+  variable.set("name", Value::string(name));
+  variable.set(field, std::move(value));
   auto& variables = sidecar.open("env", Kind::sequence).children;
-  const auto found =
-      std::ranges::find_if(variables, [&](const Value& each) { return each["name"].text == name; });
+  const auto found = std::ranges::find_if(variables, is_named(name));
   if (found == variables.end()) return variables.push_back(std::move(variable));
   variable.origin = found->origin;
   *found = std::move(variable);

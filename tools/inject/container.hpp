@@ -37,7 +37,7 @@ bool has_variable(const Value& sidecar, std::string_view key);
 // Replaces a setting's flags. The values are text, which it escapes.
 void set_flag(Value& sidecar, std::string_view key, const std::vector<std::string>& values);
 
-// Gives a setting through its variable. `variable` holds `value` or `valueFrom`.
-void set_variable(Value& sidecar, std::string_view key, Value variable);
+// Gives a setting through its variable. `value` is text that is already escaped, or a map for valueFrom.
+void set_variable(Value& sidecar, std::string_view key, Value value);
 
 }  // namespace stillalive::manifest

@@ -15,13 +15,6 @@
 namespace stillalive::manifest {
 namespace {
 
-auto is_named(const std::string& name) {
-  return [&name](const Value& container) { return container["name"].text == name; };
-}
-
-// Empty for a container that no longer looks like a sidecar.
-Sidecar settings_of(const Value& sidecar) { return read_sidecar(sidecar).value_or(Sidecar()); }
-
 class Injector {
  public:
   Injector(Workload& workload, Record record, const InjectOptions& options)
@@ -53,16 +46,13 @@ class Injector {
  private:
   Value& spec() { return *workload_.pod.find("spec"); }
 
-  Value* find_in(std::string_view list, const std::string& name) {
-    if (spec()[list].items().empty()) return nullptr;
-    auto& containers = spec().find(list)->children;
-    const auto found = std::ranges::find_if(containers, is_named(name));
-    return found == containers.end() ? nullptr : &*found;
+  bool is_plain_container(const std::string& name) {
+    return find_named(spec()["containers"], name) != nullptr;
   }
 
   Value* find_container(const std::string& name) {
-    Value* found = find_in("containers", name);
-    return found ? found : find_in("initContainers", name);
+    const Value* found = find_named(spec()["containers"], name);
+    return const_cast<Value*>(found ? found : find_named(spec()["initContainers"], name));
   }
 
   // About the present container. A line of 0 is that of the workload.
@@ -82,7 +72,7 @@ class Injector {
     for (const Value* container : workload_.containers()) {
       name_ = (*container)["name"].text;
       if (!options_.selects(name_) || record_.has_sidecar(*container)) continue;
-      if (find_in("containers", name_) || !options_.containers.empty() || record_.find(name_)) {
+      if (is_plain_container(name_) || !options_.containers.empty() || record_.find(name_)) {
         names.push_back(name_);
       } else if ((*container)["livenessProbe"] && !read_sidecar(*container)) {
         note(container->line, "left unchanged: it is a sidecar itself; name it with --container to watch it");
@@ -112,11 +102,11 @@ class Injector {
 
   void insert_sidecar(const Entry& entry) {
     const bool native = !options_.plain_container;
-    if (!native && (workload_.runs_to_completion() || !find_in("containers", name_))) {
+    if (!native && !is_plain_container(name_))
+      throw Obstacle{spec().line, "a plain container would start too late; leave out --plain-container"};
+    if (!native && workload_.runs_to_completion()) {
       throw Obstacle{spec().line,
-                     find_in("containers", name_)
-                         ? "a plain container would keep the pod from finishing; leave out --plain-container"
-                         : "a plain container would start too late; leave out --plain-container"};
+                     "a plain container would keep the pod from finishing; leave out --plain-container"};
     }
     Value sidecar = new_sidecar(entry.sidecar, entry.port, native);
     if (Value resources = sidecar_resources(workload_, options_.survey.limits_for(workload_)))
@@ -173,9 +163,17 @@ class Injector {
 
     const bool added_anew = entry.add_liveness && (!earlier.add_liveness || entry.probes != earlier.probes);
     if (options_.observe || added_anew || entry.shed != earlier.shed) app = original;
-    wire(sidecar, app, own, checked.setting("readiness.budget"), entry);
+    entry.readyz_timeout = {};
+    if (!options_.observe) wire_probes(app, own, checked.written_budget(), entry);
+    pass_tuned_window(sidecar, app, own, entry);
     explain(original, own, entry);
-    const bool takes_stacks = apply_stacks(sidecar, app, stacks_of(checked), entry);
+    const std::string runtime = stacks_of(checked);
+    const bool takes_stacks = !runtime.empty() && prepare_stacks(sidecar, app, runtime, entry.port);
+    if (takes_stacks && !options_.observe) {
+      add_hook(app, entry, runtime);
+    } else {
+      remove_hook(app, entry);
+    }
     if (takes_stacks || !options_.process.empty()) share_process_namespace(workload_, record_);
     if (!options_.pull_secret.empty() && add_pull_secret(workload_, record_, options_.pull_secret) == 1) {
       note(0,
@@ -184,10 +182,9 @@ class Injector {
     }
   }
 
-  void wire(Value& sidecar, Value& app, const Probes& own, const std::string& budget, Entry& entry) const {
-    entry.readyz_timeout = {};
-    if (!options_.observe) wire_probes(app, own, budget.empty() ? 0s : parse_duration(trim(budget)), entry);
-    // The sidecar derives the window that wire_probes gives, and must be told of one that the user has tuned.
+  // The sidecar derives the window that wire_probes writes, so it needs a flag only if the user has changed
+  // it.
+  void pass_tuned_window(Value& sidecar, const Value& app, const Probes& own, const Entry& entry) const {
     std::vector<std::string> tuned;
     const Probes judged = judged_probes(own, entry);
     if (const auto wired = read_probe(app, "livenessProbe"); wired && judged.liveness && !options_.observe) {
@@ -229,10 +226,9 @@ class Injector {
       set_flag(sidecar, key, {});
       entry.set.erase(key);
     }
-    const auto given = options_.settings.find(key);
-    entry.shed =
-        own.has_readiness_route() &&
-        !is_off(given != options_.settings.end() ? given->second.back() : settings_of(sidecar).setting(key));
+    const std::string max_wait = options_.settings.contains(key) ? options_.settings.at(key).back()
+                                                                 : settings_of(sidecar).setting(key);
+    entry.shed = own.has_readiness_route() && !is_off(max_wait);
   }
 
   void apply_options(Value& sidecar, const Value& app, Entry& entry) {
@@ -243,11 +239,11 @@ class Injector {
     if (!options_.process.empty()) set_flag(sidecar, "app.process", {options_.process});
     if (!options_.secret_name.empty() &&
         (!options_.secret_only_to_users || uses_secret(app, spec(), options_.secret_name))) {
-      Value variable;
-      Value& reference = variable.open("valueFrom", Kind::map).open("secretKeyRef", Kind::map);
+      Value source;
+      Value& reference = source.open("secretKeyRef", Kind::map);
       reference.set("name", Value::string(options_.secret_name));
       reference.set("key", Value::string(options_.secret_key));
-      set_variable(sidecar, "database.url", std::move(variable));
+      set_variable(sidecar, "database.url", std::move(source));
     }
     if (options_.peers && entry.peers.empty()) {
       try {
@@ -272,15 +268,13 @@ class Injector {
       if (options_.secret_only_to_users && !has_database && is_about_database(key)) continue;
       if (key == "database.url") {
         // Every process on the node can read a flag.
-        Value variable;
-        variable.set("value", Value::string(values.empty() ? "" : escape(values.front())));
-        set_variable(sidecar, key, std::move(variable));
+        set_variable(sidecar, key, Value::string(escape(values.front())));
         set_flag(sidecar, key, {});
       } else {
-        set_flag(sidecar, key, values.empty() ? std::vector<std::string>{""} : values);
+        set_flag(sidecar, key, values);
       }
       entry.set.insert(key);
-      if (key == "database.url_file" && !values.empty() && sidecar["volumeMounts"].items().size() < 2)
+      if (key == "database.url_file" && !values.front().empty() && sidecar["volumeMounts"].items().size() < 2)
         note(line, "mount database.url_file in its sidecar, or use --database-secret");
     }
     Sidecar checked = settings_of(sidecar);
@@ -292,23 +286,15 @@ class Injector {
         fmt::format("--set: {}, container {}: {}", workload_.title(), printable(name_), checked.problem));
   }
 
-  // Returns whether liveness.stacks is on.
-  bool apply_stacks(Value& sidecar, Value& app, const std::string& runtime, Entry& entry) {
-    bool is_on = !runtime.empty();
-    const std::string obstacle = is_on ? obstacle_to_stacks(spec(), app, runtime, entry.port) : "";
-    if (!obstacle.empty()) {
+  // Lets the sidecar signal the app. If it cannot, turns liveness.stacks off and returns false.
+  bool prepare_stacks(Value& sidecar, const Value& app, std::string_view runtime, int64_t port) {
+    if (const std::string obstacle = obstacle_to_stacks(spec(), app, runtime, port); !obstacle.empty()) {
       note(app.line, "no stacks: " + obstacle);
       set_flag(sidecar, "liveness.stacks", {});
-      is_on = false;
+      return false;
     }
-    if (const std::string advice = is_on ? run_as_app(sidecar, app, spec()) : ""; !advice.empty())
-      note(app.line, advice);
-    if (is_on && !options_.observe) {
-      add_hook(app, entry, runtime);
-    } else {
-      remove_hook(app, entry);
-    }
-    return is_on;
+    if (const std::string advice = run_as_app(sidecar, app, spec()); !advice.empty()) note(app.line, advice);
+    return true;
   }
 
   void remove() {
@@ -318,7 +304,8 @@ class Injector {
       remove_hook(*app, *entry);
     }
     for (const auto* list : {"initContainers", "containers"}) {
-      if (find_in(list, entry->sidecar)) std::erase_if(spec().find(list)->children, is_named(entry->sidecar));
+      if (find_named(spec()[list], entry->sidecar))
+        std::erase_if(spec().find(list)->children, is_named(entry->sidecar));
     }
     for (const Value* container : workload_.containers()) {
       if (const Value* probe = probe_on(*container, entry->port)) {

@@ -47,16 +47,17 @@ void check_for_policy(const Workload& workload, const Value& namespace_object) {
   require(!spec["hostNetwork"].is_true(), spec, "it has hostNetwork; use inject --port");
   require(!spec["resources"], spec, "it has pod-level resources; use inject");
   int64_t port = default_port();
-  std::vector<const Value*> others;
+  const Value* first_probed = nullptr;
   for (const Value& app : spec["containers"].items()) {
-    const Value& first = app["livenessProbe"] ? app["livenessProbe"] : app["readinessProbe"];
-    if (first) others.push_back(&app);
-    if (!first || first["exec"]) continue;
+    const Value& probe = app["livenessProbe"] ? app["livenessProbe"] : app["readinessProbe"];
+    if (probe && !first_probed) first_probed = &app;
+    if (!probe || probe["exec"]) continue;
     check_app(workload, {}, app);
     check_port(workload, port++);
   }
-  require(!others.empty(), spec, "it has no liveness or readiness probe");
-  if (port == default_port()) check_app(workload, {}, *others.front());
+  if (!first_probed) throw Obstacle{spec.line, "it has no liveness or readiness probe"};
+  // If the policy skipped every container for its exec probe, this says so.
+  if (port == default_port()) check_app(workload, {}, *first_probed);
 }
 
 }  // namespace

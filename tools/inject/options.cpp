@@ -4,6 +4,7 @@
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "base/version.hpp"
+#include "edit/writer.hpp"
 #include "manifest/long_lists.hpp"
 #include "settings/given.hpp"
 #include "settings/load.hpp"
@@ -25,9 +26,9 @@ void add_assignment(GivenSettings& all, std::string_view assignment) {
     const std::string text = yaml::decode("--set", "# " + std::string(assignment)).text.substr(2);
     std::string_view value = text;
     const auto key = trim(take_until(value, '='));
-    Value variable;
-    variable.set(key, trim(value).empty() ? Value() : Value::string(value));
-    given = read_config_file("--set", write_flow(variable, {.json = true}));
+    Value file;
+    file.set(key, trim(value).empty() ? Value() : Value::string(value));
+    given = read_config_file("--set", write_flow(file, {.json = true}));
   } catch (const InputError& error) {
     const std::string_view message = error.what();
     require(false, message.substr(message.find(": ") + 2));  // without its line and column
@@ -100,8 +101,10 @@ void survey_input(InjectOptions& options, const std::vector<const yaml::File*>& 
 void add_overrides(InjectOptions& options, const std::vector<std::string>& assignments) {
   GivenSettings all;
   for (const auto& assignment : assignments) add_assignment(all, assignment);
-  for (const auto& [key, given] : all) {
+  for (auto& [key, given] : all) {
     const Settings read = load_setting(key, given);
+    // KEY= needs an empty flag, or the sidecar would derive a value.
+    if (given.values.empty()) given.values.emplace_back();
     const auto instead_of = [&name = key](bool is_given, std::string_view option) {
       require(!is_given, fmt::format("{} and {} set the same thing; write one", name, option));
     };

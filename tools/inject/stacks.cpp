@@ -9,8 +9,6 @@ namespace {
 
 constexpr std::string_view faulthandler = "PYTHONFAULTHANDLER";
 
-bool is_faulthandler(const Value& variable) { return variable["name"].text == faulthandler; }
-
 std::optional<int64_t> id_of(const Value& container, const Value& spec, std::string_view key) {
   const Value& own = container["securityContext"][key];
   return parse_number<int64_t>((own ? own : spec["securityContext"][key]).text);
@@ -48,8 +46,8 @@ std::string run_as_app(Value& sidecar, const Value& app, const Value& spec) {
   }
   if (!id_of(app, spec, "runAsUser")) {
     return "the manifest does not name its user, and stacks need a sidecar that has the same; write "
-           "runAsUser "
-           "and runAsGroup in its securityContext and inject again, unless the cluster assigns them";
+           "runAsUser and runAsGroup in its securityContext and inject again, unless the cluster assigns "
+           "them";
   }
   if (id_of(app, spec, "runAsGroup")) return "";
   return "the manifest does not name its group, so the sidecar finds it only while the pod has no other "
@@ -61,7 +59,7 @@ void add_hook(Value& app, Entry& entry, std::string_view runtime) {
     open_holder(app, entry, "lifecycle", Kind::map)
         .set("preStop", Value::parse(fmt::format("{{httpGet: {{path: /prestop, port: {}}}}}", entry.port)));
   }
-  if (runtime == "python" && std::ranges::none_of(app["env"].items(), is_faulthandler)) {
+  if (runtime == "python" && !find_named(app["env"], faulthandler)) {
     open_holder(app, entry, "env", Kind::sequence)
         .children.push_back(Value::parse(fmt::format("{{name: {}, value: '1'}}", faulthandler)));
     entry.faulthandler = true;
@@ -74,7 +72,7 @@ void remove_hook(Value& app, Entry& entry) {
     restore_if_empty(app, entry.empty, "lifecycle");
   }
   if (entry.faulthandler && !app["env"].items().empty()) {
-    std::erase_if(app.find("env")->children, is_faulthandler);
+    std::erase_if(app.find("env")->children, is_named(faulthandler));
     restore_if_empty(app, entry.empty, "env");
   }
   entry.faulthandler = false;

@@ -1,7 +1,6 @@
 #include "inject/upgrade.hpp"
 
 #include "base/format.hpp"
-#include "base/text.hpp"
 #include "base/version.hpp"
 #include "inject/container.hpp"
 #include "inject/options.hpp"
@@ -68,7 +67,7 @@ void drop_derived_flags(const Workload& workload, Value& sidecar, Value app, con
   auto derived = earlier_values(judged_probes(own, entry), entry);
   for (const auto& [key, given] : derived_settings(fresh)) derived.emplace(key, given.values);
 
-  auto written = read_sidecar(sidecar).value_or(Sidecar()).settings;
+  auto written = settings_of(sidecar).settings;
   for (const auto& [key, values] : derived) {
     const Setting& setting = *find_setting(key);
     if (!entry.set.contains(key) && canonical(setting, written[key]) == canonical(setting, values))
@@ -104,7 +103,7 @@ bool has_tuned_liveness(const Value& app, const Probes& own, const Entry& entry)
     return false;
   LivenessTiming written = judged.injected_timing(false);
   if (entry.writer == Writer::first_release) written.failures = 4;
-  return written != LivenessTiming{wired->period, wired->timeout, wired->failures};
+  return written != timing_of(*wired);
 }
 
 }  // namespace

@@ -29,11 +29,11 @@ void point(Value& probe, std::string path, const Probe& author, int64_t port) {
   set_handler(probe, std::move(get));
 }
 
-void wire_readiness(Value& probe, const Probe& own, Duration budget, Entry& entry) {
+void wire_readiness(Value& probe, const Probe& own, int64_t budget, Entry& entry) {
   if (!asks(probe, entry.port)) point(probe, "/readyz", own, entry.port);
   // The app has all of the budget to answer in, so the sidecar needs a little more.
-  const auto longest = std::max(own.timeout, std::chrono::ceil<std::chrono::seconds>(budget) / 1s);
-  entry.readyz_timeout = probe.set(timeout_key, Value::number(std::min<int64_t>(longest + 1, INT32_MAX)));
+  const int64_t timeout = std::min<int64_t>(std::max(own.timeout, budget) + 1, INT32_MAX);
+  entry.readyz_timeout = probe.set(timeout_key, Value::number(timeout));
   for (const auto key : quickened_keys) {
     if (entry.shed) probe.set(key, Value::number(1));
   }
@@ -65,14 +65,14 @@ void restore_if_empty(Value& map, const Value& originals, std::string_view key) 
 }
 
 Duration window_of(const Probe& wired) {
-  return capped_seconds(std::max<int64_t>(wired.period * (wired.failures - 1), 1));
+  return capped_seconds(std::max<int64_t>(timing_of(wired).window(), 1));
 }
 
 Probes judged_probes(const Probes& own, const Entry& entry) {
   return entry.add_liveness ? own.with_added_liveness().value_or(own) : own;
 }
 
-void wire_probes(Value& app, const Probes& own, Duration budget, Entry& entry) {
+void wire_probes(Value& app, const Probes& own, int64_t budget, Entry& entry) {
   if (own.has_readiness_route()) wire_readiness(*app.find("readinessProbe"), *own.readiness, budget, entry);
   const Probes judged = judged_probes(own, entry);
   if (!judged.liveness || asks(app["livenessProbe"], entry.port)) return;

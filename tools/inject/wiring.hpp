@@ -22,6 +22,7 @@ void restore_key(Value& map, const Value& originals, std::string_view key);
 // The same, for a map or list that held only what inject added.
 void restore_if_empty(Value& map, const Value& originals, std::string_view key);
 
+inline LivenessTiming timing_of(const Probe& probe) { return {probe.period, probe.timeout, probe.failures}; }
 // The liveness.injected_window of a probe that asks the sidecar.
 Duration window_of(const Probe& wired);
 
@@ -29,7 +30,7 @@ Duration window_of(const Probe& wired);
 Probes judged_probes(const Probes& own, const Entry& entry);
 
 // `own` are the author's probes. A liveness probe that already asks the sidecar stays as it is.
-void wire_probes(Value& app, const Probes& own, Duration budget, Entry& entry);
+void wire_probes(Value& app, const Probes& own, int64_t budget, Entry& entry);
 
 // A probe that no longer asks the sidecar is the user's own, and stays. So do changes to the headers, and any
 // timing of readiness that wire_probes did not write.

@@ -26,24 +26,19 @@ constexpr auto rule_names = std::to_array<std::string_view>(
 constexpr int64_t ample_seconds = 120;
 
 // The containers whose liveness probe inject would take over. Only inject knows all that it leaves alone.
-std::set<std::string> injectable(const yaml::File& file, const Workload& workload) {
-  std::set<std::string> names;
+std::set<std::string> injectable(const yaml::File& file, const Workload& workload) try {
   Value copy = workload.object;
-  try {
-    auto trial = as_workload(file, copy);
-    if (!trial) return names;
-    inject(file, *trial, {});
-    const auto& before = workload.spec()["containers"].items();
-    for (const Value& after : trial->spec()["containers"].items()) {
-      const auto is_changed = [&](const Value& each) {
-        return each["name"] == after["name"] && each["livenessProbe"] != after["livenessProbe"];
-      };
-      if (std::ranges::any_of(before, is_changed)) names.insert(after["name"].text);
-    }
-  } catch (const InputError&) {
-    return {};
+  auto trial = as_workload(file, copy);
+  if (!trial) return {};
+  inject(file, *trial, {});
+  std::set<std::string> names;
+  for (const Value& before : workload.spec()["containers"].items()) {
+    const Value* after = find_named(trial->spec()["containers"], before["name"].text);
+    if (after && (*after)["livenessProbe"] != before["livenessProbe"]) names.insert(before["name"].text);
   }
   return names;
+} catch (const InputError&) {
+  return {};
 }
 
 // The time that a probe tolerates failure can be counted in periods, or from the first failure to the last.

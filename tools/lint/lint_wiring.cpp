@@ -95,7 +95,7 @@ void WiringCheck::check_app(const Value& container, const Probes& probes) {
     if (apps_.emplace(sidecar, &container).first->second != &container) {
       report(container, line, "its probe asks a sidecar that another container asks too; give each its own");
     }
-    if (each == &liveness && probe.period * (probe.failures - 1) < 10) {
+    if (each == &liveness && window_of(probe) < 10s) {
       report(container, line,
              "livenessProbe can kill the app while the sidecar restarts; let it fail for 55 s, as with "
              "periodSeconds: 5 and failureThreshold: 12");
@@ -167,9 +167,8 @@ void WiringCheck::check_sidecars() {
                 "the kustomize component judges by the readiness route, but liveness had its own; run "
                 "stillalive inject on its output");
     for (const Value* other : workload_.containers()) {
-      const bool listens = std::ranges::any_of(sidecars_, [&](const Sidecar& each) {
-        return each.container == other && each.port == sidecar.port;
-      });
+      const auto other_sidecar = std::ranges::find(sidecars_, other, &Sidecar::container);
+      const bool listens = other_sidecar != sidecars_.end() && other_sidecar->port == sidecar.port;
       complain_if(other != &container && (listens || std::ranges::count(tcp_ports(*other), sidecar.port) > 0),
                   "another container of the pod has the same port; write another in listen");
     }

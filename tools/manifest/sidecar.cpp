@@ -134,6 +134,11 @@ std::string Sidecar::setting(const std::string& key) const {
   return found == settings.end() ? "" : found->second.back();
 }
 
+int64_t Sidecar::written_budget() const {
+  const std::string text = setting("readiness.budget");
+  return text.empty() ? 0 : std::chrono::ceil<std::chrono::seconds>(parse_duration(trim(text))).count();
+}
+
 std::optional<Sidecar> read_sidecar(const Value& container, const Value* pod) {
   const auto words = command_line(container);
   if (!words) return std::nullopt;
@@ -176,7 +181,7 @@ std::string annotations_text(const Value& pod) {
 
 GivenSettings derived_settings(const Value& container) try {
   SettingsInput input;
-  const Sidecar sidecar = read_sidecar(container).value_or(Sidecar());
+  const Sidecar sidecar = settings_of(container);
   for (const auto& [key, values] : sidecar.settings) input.flags[find_setting(key)->flag()] = values;
   return load_derived(input);
 } catch (const InputError&) {

@@ -25,10 +25,14 @@ struct Sidecar {
   std::vector<std::string> warnings, annotation_problems;
 
   std::string setting(const std::string& key) const;
+  // The readiness.budget in `settings`, in seconds and rounded up. 0 if there is none.
+  int64_t written_budget() const;
 };
 
 // Nothing if this is some other container. Without `pod`, what comes from its annotations is not known.
 std::optional<Sidecar> read_sidecar(const Value& container, const Value* pod = nullptr);
+// The same, but one with no settings if this is some other container.
+inline Sidecar settings_of(const Value& container) { return read_sidecar(container).value_or(Sidecar()); }
 
 // The annotations of a pod that are stillalive's, as a downwardAPI volume would hold them.
 std::string annotations_text(const Value& pod);

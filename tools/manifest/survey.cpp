@@ -87,13 +87,9 @@ std::string Survey::autoscaler_warning(const Workload& workload) const {
 }
 
 bool uses_secret(const Value& container, const Value& pod_spec, const std::string& secret) {
-  const auto is_mounted = [&](const Value& volume) {
-    return std::ranges::any_of(container["volumeMounts"].items(),
-                               [&](const Value& mount) { return mount["name"].text == volume["name"].text; });
-  };
   return names_secret(container, secret) ||
          std::ranges::any_of(pod_spec["volumes"].items(), [&](const Value& volume) {
-           return names_secret(volume, secret) && is_mounted(volume);
+           return names_secret(volume, secret) && find_named(container["volumeMounts"], volume["name"].text);
          });
 }
 

@@ -1,5 +1,6 @@
 #include "manifest/workload.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "base/format.hpp"
@@ -56,6 +57,11 @@ std::vector<const Value*> Workload::containers() const {
     throw Obstacle{spec().line, fmt::format("the pod has more than {} containers", most_containers)};
   }
   return all;
+}
+
+const Value* find_named(const Value& list, std::string_view name) {
+  const auto found = std::ranges::find_if(list.items(), is_named(name));
+  return found == list.items().end() ? nullptr : &*found;
 }
 
 bool is_of_interest(const yaml::File& file, const yaml::Node& root) {

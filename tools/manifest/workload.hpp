@@ -21,6 +21,12 @@ struct Workload {
   std::vector<const Value*> containers() const;
 };
 
+// For the lists whose items have a `name`, such as containers, variables and volumes.
+inline auto is_named(std::string_view name) {
+  return [name](const Value& item) { return item["name"].text == name; };
+}
+const Value* find_named(const Value& list, std::string_view name);
+
 // Whether a document may hold a workload or a Service. Throws InputError if it is no manifest at all.
 bool is_of_interest(const yaml::File& file, const yaml::Node& root);
 

@@ -65,9 +65,8 @@ std::string sidecar_in_cel(const std::string& image) {
   sidecar.set("args", cel_code("variables.arguments[i]"));
   sidecar.set("resources", cel_code("variables.resources"), "securityContext");
 
-  Value special = sidecar, variable;
-  variable.set("value", cel_code("':' + string(sidecar.port)"));
-  set_variable(special, "listen", variable);
+  Value special = sidecar;
+  set_variable(special, "listen", cel_code("':' + string(sidecar.port)"));
   keep_from_root(special, Value::parse("securityContext: {runAsUser: 0}"));
   const auto special_if = [&](std::string_view key, const std::string& condition) {
     sidecar.set(key, cel_code(fmt::format("{}\n  ? {}\n  : {}", condition, to_cel(special[key]),
@@ -84,8 +83,7 @@ Value sample_sidecar(const InjectOptions& options) {
   Value sidecar = new_sidecar("stillalive", default_port(), true);
   pass_probes(sidecar, Value::parse("readinessProbe: {httpGet: {port: 80}}"), {}, {});
   mount_annotations(sidecar);
-  for (const auto& [key, values] : options.settings)
-    set_flag(sidecar, key, values.empty() ? std::vector<std::string>{""} : values);
+  for (const auto& [key, values] : options.settings) set_flag(sidecar, key, values);
   return sidecar;
 }
 
@@ -97,11 +95,8 @@ Blanks option_blanks(const InjectOptions& options) {
       throw InputError(fmt::format("--set: {} {}; use inject for the workloads that need it", key, reason));
   }
   Value sample = sample_sidecar(options);
-  const Sidecar sidecar = read_sidecar(sample).value_or(Sidecar());
+  const Sidecar sidecar = settings_of(sample);
   if (!sidecar.problem.empty()) throw InputError("--set: " + sidecar.problem);
-  const std::string budget = sidecar.setting("readiness.budget");
-  const auto least_budget =
-      std::chrono::ceil<std::chrono::seconds>(budget.empty() ? 0s : parse_duration(trim(budget)));
   const bool sheds = options.shed && !is_off(sidecar.setting("readiness.max_wait"));
   set_flag(sample, "probes.readiness", {});
 
@@ -116,7 +111,7 @@ Blanks option_blanks(const InjectOptions& options) {
           {"shed", fmt::format("{}", sheds)},
           {"arguments", cel_literal(sample["args"])},
           {"set_record", keys.children.empty() ? "''" : fmt::format("', \"set\": {}'", cel_literal(keys))},
-          {"least_budget", fmt::format("{}", least_budget.count())}};
+          {"least_budget", fmt::format("{}", sidecar.written_budget())}};
 }
 
 std::string cel_list(std::span<const std::string_view> words) {
