@@ -7,7 +7,7 @@
 namespace stillalive::manifest {
 namespace {
 
-// `probe` with the fields that the variables with this prefix hold.
+// `probe` with the author's fields, from the variables with this prefix. "null" marks a field left out.
 Value restored(Value probe, const Value& sidecar, const std::string& prefix) {
   const auto restore = [&](Value& map, std::string_view key, const char* name) {
     const Value* variable = find_named(sidecar["env"], prefix + name);

@@ -7,11 +7,11 @@
 
 namespace stillalive::manifest {
 
-// The entry that the record would have. Nothing if the component did not write this pod.
+// A record entry for the component's sidecar. Nothing if the component did not write this pod.
 std::optional<Entry> component_entry(const Workload& workload);
 
-// Whether the component took a liveness probe for the readiness route although it asked another. Kustomize
-// cannot compare the two probes. Throws Obstacle.
+// Whether the author's liveness probe asked another route than the readiness probe. The component cannot
+// compare the two, and judges by the readiness route. Throws Obstacle.
 bool component_lost_liveness_route(const Workload& workload);
 
 }  // namespace stillalive::manifest

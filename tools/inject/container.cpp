@@ -43,7 +43,7 @@ bool is_flag(const Value& argument, const std::string& flag) {
   return argument.text == flag || argument.text.starts_with(flag + "=");
 }
 
-// In `values`, the kubelet expands $(NAME).
+// Replaces a setting's flags in place. `values` are not escaped, so the kubelet expands $(NAME) in them.
 void set_arguments(Value& sidecar, std::string_view key, const std::vector<std::string>& values) {
   const std::string name = find_setting(key)->flag();
   auto& arguments = sidecar.open("args", Kind::sequence).children;
@@ -60,7 +60,7 @@ void set_arguments(Value& sidecar, std::string_view key, const std::vector<std::
     arguments.insert(arguments.begin() + static_cast<ptrdiff_t>(place++),
                      Value::string(fmt::format("{}={}", name, value)));
   }
-  // Those that were read from the file know their place in it.
+  // If nothing changed, keep the old values: they have their `origin`, so the file is not edited.
   if (arguments == before) arguments = before;
 }
 

@@ -8,10 +8,10 @@ namespace stillalive::manifest {
 
 constexpr int64_t image_user = 65532;
 
-// What is the same in every pod.
+// The fields that every sidecar has. `name` and `port` are Values, so that the policy can pass CEL code.
 Value blank_sidecar(const Value& name, const Value& port);
 
-// With no resources, and no settings yet but its port.
+// A sidecar with no resources, and no setting but its port. `native` makes it a restarting init container.
 Value new_sidecar(const std::string& name, int64_t port, bool native);
 
 // Gives the sidecar the probes of `app`, from which it derives its other settings.
@@ -21,20 +21,20 @@ void pass_probes(Value& sidecar, const Value& app, const Value& pod_spec, const 
 Value annotations_volume();
 void add_annotations_volume(Value& pod_spec);
 void mount_annotations(Value& sidecar);
-// Returns whether there was one that no container mounts.
+// Removes the volume unless a container still mounts it. Returns whether it did.
 bool remove_annotations_volume(Workload& workload);
 
-// The sidecar runs as the pod's user, or else the image's, because OpenShift refuses a fixed one. Only where
-// the pod's is root, which runAsNonRoot would not let start, does it get its own.
+// Sets runAsUser and runAsGroup only if the pod's user is root, with which runAsNonRoot would refuse to start
+// the sidecar. Other pods get no fixed user, because OpenShift refuses one.
 void keep_from_root(Value& sidecar, const Value& pod_spec);
 
-// Text in which the kubelet expands nothing.
+// Doubles each $, so that the kubelet expands nothing in the text.
 std::string escape(std::string_view text);
 
 bool has_flag(const Value& sidecar, std::string_view key);
 bool has_variable(const Value& sidecar, std::string_view key);
 
-// Replaces a setting's flags. The values are text, which it escapes.
+// Replaces a setting's flags with one for each value, escaped. With no values, removes them.
 void set_flag(Value& sidecar, std::string_view key, const std::vector<std::string>& values);
 
 // Gives a setting through its variable. `value` is text that is already escaped, or a map for valueFrom.

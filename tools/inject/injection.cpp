@@ -55,7 +55,7 @@ class Injector {
     return const_cast<Value*>(found ? found : find_named(spec()["initContainers"], name));
   }
 
-  // About the present container. A line of 0 is that of the workload.
+  // Adds a note about the current container. A `line` of 0 stands for the workload's line.
   void note(uint32_t line, std::string_view text) {
     result_.notes.push_back({line ? line : workload_.object.line,
                              fmt::format("{}, container {}: {}", workload_.title(), printable(name_), text)});
@@ -81,7 +81,7 @@ class Injector {
     return names;
   }
 
-  // With the name and port of a new sidecar.
+  // An entry for the current container, with a free name and port for its sidecar.
   Entry new_entry() {
     if (spec()["hostNetwork"].is_true() && !options_.port) {
       throw Obstacle{spec()["hostNetwork"].line,
@@ -112,7 +112,8 @@ class Injector {
     if (Value resources = sidecar_resources(workload_, options_.survey.limits_for(workload_)))
       sidecar.set("resources", std::move(resources), "securityContext");
     auto& list = spec().open(native ? "initContainers" : "containers", Kind::sequence, "containers").children;
-    // After the init containers, whose time is not the app's; but before an app that is one of them.
+    // After the init containers, so that their time does not count as the app's startup. If the app is itself
+    // an init container, just before it.
     list.insert(native ? std::ranges::find_if(list, is_named(name_)) : list.end(), std::move(sidecar));
   }
 
@@ -149,7 +150,7 @@ class Injector {
     const Probes own = read_probes(original);
     const Entry earlier = entry;
     for (const auto key : wired_probes) {
-      // Equal probes may differ in the order of their keys, and the record has the author's.
+      // An equal probe is not stored again, so that the record keeps the author's order of keys.
       if (!entry.probes.find(key) || !original.find(key) || entry.probes[key] != original[key])
         restore_key(entry.probes, original, key);
     }
@@ -162,6 +163,7 @@ class Injector {
     const Sidecar checked = apply_settings(sidecar, entry);
 
     const bool added_anew = entry.add_liveness && (!earlier.add_liveness || entry.probes != earlier.probes);
+    // wire_probes leaves a wired probe's route alone, so start from the author's if the wiring must change.
     if (options_.observe || added_anew || entry.shed != earlier.shed) app = original;
     entry.readyz_timeout = {};
     if (!options_.observe) wire_probes(app, own, checked.written_budget(), entry);
@@ -195,7 +197,7 @@ class Injector {
     if (!entry.set.contains("liveness.injected_window")) set_flag(sidecar, "liveness.injected_window", tuned);
   }
 
-  // What the author would not expect, or may want.
+  // Adds notes on effects that the author may not expect.
   void explain(const Value& app, const Probes& own, const Entry& entry) {
     if (own.readiness && !own.has_readiness_route() && !options_.observe)
       note(own.readiness->written.line, "its readinessProbe is an exec probe, and stays as it is");
@@ -264,16 +266,17 @@ class Injector {
     const std::string problem_before = options_.settings.empty() ? "" : settings_of(sidecar).problem;
     const bool has_database = has_variable(sidecar, "database.url");
     for (const auto& [key, values] : options_.settings) {
-      // The containers that were not given the Secret have no use for these.
+      // A sidecar that was not given the Secret has no database to apply these settings to.
       if (options_.secret_only_to_users && !has_database && is_about_database(key)) continue;
       if (key == "database.url") {
-        // Every process on the node can read a flag.
+        // It may hold a password, and every process on the node can read a command line.
         set_variable(sidecar, key, Value::string(escape(values.front())));
         set_flag(sidecar, key, {});
       } else {
         set_flag(sidecar, key, values);
       }
       entry.set.insert(key);
+      // The one mount that inject writes is that of the annotations.
       if (key == "database.url_file" && !values.front().empty() && sidecar["volumeMounts"].items().size() < 2)
         note(line, "mount database.url_file in its sidecar, or use --database-secret");
     }
@@ -320,7 +323,7 @@ class Injector {
   Workload& workload_;
   Record record_;
   const InjectOptions& options_;
-  std::string name_;  // of the present app container
+  std::string name_;  // of the current app container
   Injection result_;
 };
 

@@ -11,7 +11,7 @@ struct Note {
 
 struct Injection {
   std::vector<Value> services;  // to go beside the workload
-  std::vector<Note> notes;      // what was left unchanged, or goes beyond the obvious
+  std::vector<Note> notes;      // what was left unchanged, or may surprise the author
 };
 
 // Adds, updates or removes the sidecars of one workload. Throws InputError.

@@ -37,7 +37,7 @@ void check_labels(const Value& pod, const Value& namespace_object) {
   throw Obstacle{pod.line, fmt::format("{}; label the pod itself {}=true to opt in", cause, inject_label)};
 }
 
-// What the policy demands, in the order in which a person would ask.
+// Throws Obstacle for the first of the admission policy's conditions that the pod fails.
 void check_for_policy(const Workload& workload, const Value& namespace_object) {
   const Value &spec = workload.spec(), &annotations = workload.pod["metadata"]["annotations"];
   check_pod(workload, {});

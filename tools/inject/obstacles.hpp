@@ -10,8 +10,8 @@ namespace stillalive::manifest {
 // A label of a namespace or pod: "true", "observe" or "false". An annotation of the pod may say "false" too.
 constexpr std::string_view inject_label = "stillalive/inject";
 
-// The controllers whose pods a namespace's label takes, as GROUP/KIND. An operator may fail a liveness probe
-// on purpose, and a pod with no controller could not be applied twice.
+// A namespace's label applies only to pods of these controllers, written GROUP/KIND. An operator may fail a
+// liveness probe on purpose, and a second `kubectl apply` of an injected bare pod would fail.
 constexpr std::array<std::string_view, 5> controller_kinds{
     "apps/ReplicaSet", "apps/StatefulSet", "apps/DaemonSet", "batch/Job", "v1/ReplicationController"};
 

@@ -88,7 +88,7 @@ void survey_input(InjectOptions& options, const std::vector<const yaml::File*>& 
       }
     });
   }
-  // An app that does not need the database would be spared throughout its outage.
+  // Otherwise an app that does not use the database would not be restarted during a database outage.
   options.secret_only_to_users = workloads > 1 && is_used;
   if (workloads > 1 && !is_used && options.containers.empty()) {
     throw InputError(fmt::format(

@@ -11,8 +11,8 @@
 namespace stillalive::manifest {
 namespace {
 
-// Releases 0.1.0 and 0.2.0 refuse to update a sidecar whose flags they do not know, and their --remove leaves
-// only an unused volume behind. So the format is still theirs.
+// Releases 0.1.0 and 0.2.0 read this format too, and do no harm with it: they refuse to update a sidecar
+// whose flags they do not know, and their --remove leaves only an unused volume behind.
 constexpr int64_t record_format = 1;
 constexpr size_t largest_record = 65536;  // Kubernetes allows 256 KiB for all of a pod's annotations
 constexpr std::string_view sharing = "shareProcessNamespace", pull_secrets = "imagePullSecrets";
@@ -43,6 +43,7 @@ Entry read_entry(Value json) {
   const Value keys = take(json, "set");
   for (const Value& key : keys.items()) entry.set.insert(key.text);
   if (take(json, "component")) entry.writer = Entry::Writer::component;
+  // Only release 0.1.0 wrote no `rule`. Its value is not used.
   if (!take(json, "rule")) {
     entry.writer = Entry::Writer::first_release;
     entry.add_liveness = !entry.probes["livenessProbe"];  // that release always added one

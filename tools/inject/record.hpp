@@ -21,20 +21,20 @@ struct Entry {
   Writer writer = Writer::inject;
   Value probes;  // the author's, under the keys of wired_probes
   bool add_liveness = false;
-  bool shed = false;          // the readiness probe is quickened
+  bool shed = false;          // --shed is on; see quickened_keys
   std::set<std::string> set;  // the keys that --set has named; the values are in the sidecar
   std::string peers;          // the Service that --peers added
   bool faulthandler = false;  // --stacks added PYTHONFAULTHANDLER
-  Value empty;                // what the author wrote empty in the container, and --stacks filled
+  Value empty;                // the app's empty `env` or `lifecycle`, before --stacks filled it
   Value readyz_timeout;       // the timeoutSeconds that inject gave the readiness probe
-  Value later_keys;           // those of a later release
+  Value later_keys;           // keys from a later release, which are written back unchanged
 };
 
 struct Record {
   std::vector<Entry> entries;
-  Value empty;         // what the author wrote empty in the pod, and inject may fill
+  Value empty;         // the pod's empty maps and lists, which --remove leaves as they were written
   Value pull_secrets;  // those that inject added
-  Value sharing;       // a map if inject turned shareProcessNamespace on, with what it `was`
+  Value sharing;       // a map if inject turned shareProcessNamespace on; `was` holds any earlier value
   Value later_keys;
 
   const Entry* find(std::string_view app) const;
@@ -48,7 +48,7 @@ Record read_record(const yaml::File& file, const Workload& workload);
 // Stores the record. If it has no entry, removes it instead, and undoes the changes to the pod as a whole.
 void write_record(Workload& workload, const Record& record);
 
-// Returns how many the pod has now, or 0 if it had this one already.
+// Returns how many pull secrets the pod has now, or 0 if it had this one already.
 size_t add_pull_secret(Workload& workload, Record& record, const std::string& name);
 
 void share_process_namespace(Workload& workload, Record& record);

@@ -39,7 +39,7 @@ Value or_default(const Value& written, std::string_view name, const std::vector<
 
 Value sidecar_resources(const Workload& workload, const std::vector<const Value*>& ranges,
                         const Value* left_out) {
-  // Resources of the whole pod decide its class, and its containers together may not ask for more.
+  // Pod-level resources decide the QoS class, and the containers' requests together may not exceed them.
   if (!workload.spec()["resources"].children.empty()) return {};
   bool any = false, guaranteed = true, cpu_limited = true;
   double cpu_ratio = 1;
@@ -64,8 +64,8 @@ Value sidecar_resources(const Workload& workload, const std::vector<const Value*
         fmt::format("{{requests: {{cpu: {0}m, memory: {1}}}, limits: {{cpu: {0}m, memory: {1}}}}}",
                     lowest_cpu_limit, memory_limit));
   }
-  // A limit could only delay /livez, but where all others have one a quota may demand it. A LimitRange may
-  // bound its ratio to the request, and must allow the ratio that they have.
+  // A CPU limit can delay /livez, so there is one only if every other container has one, since a quota may
+  // then demand it. Its ratio to the request follows the highest among them, which any LimitRange must allow.
   const auto limit =
       static_cast<int>(std::clamp<double>(cpu_request * cpu_ratio, lowest_cpu_limit, highest_cpu_limit));
   return Value::parse(fmt::format("{{requests: {{cpu: {}m, memory: {}}}, limits: {{{}memory: {}}}}}",

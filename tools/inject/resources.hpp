@@ -4,8 +4,8 @@
 
 namespace stillalive::manifest {
 
-// In millicores. Judging 10,000 connections takes 11 on average, in dumps of 17 ms: under the lowest limit
-// one is spread over 0.4 s, and under the highest it is never throttled.
+// In millicores. Judging an app with 10,000 connections takes about 12 on average, and each dump of its
+// sockets 17 ms of CPU. The lowest limit stretches a dump to 0.4 s, and the highest never throttles one.
 constexpr int cpu_request = 10, lowest_cpu_limit = 50, highest_cpu_limit = 200;
 constexpr std::string_view memory_request = "16Mi", memory_limit = "64Mi";
 
@@ -14,7 +14,7 @@ constexpr std::string_view memory_request = "16Mi", memory_limit = "64Mi";
 Value sidecar_resources(const Workload& workload, const std::vector<const Value*>& ranges,
                         const Value* left_out = nullptr);
 
-// Moves them within each of `ranges`, which would else refuse the pod.
+// Adjusts `resources` to the bounds of each of `ranges`, since a LimitRange refuses a pod outside them.
 void fit_resources(Value& resources, const std::vector<const Value*>& ranges);
 
 }  // namespace stillalive::manifest

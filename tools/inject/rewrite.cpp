@@ -64,7 +64,7 @@ class Rewriter {
   }
 
  private:
-  // What is to stand in place of an object: itself and any new Services, or nothing.
+  // The objects that replace `object`: itself, changed, and any new Services. Empty if it is to be removed.
   std::vector<Value> transform(Value object) {
     std::vector<Value> objects;
     if (Value* items = list_items(object)) {
@@ -94,6 +94,7 @@ class Rewriter {
     return objects;
   }
 
+  // Equal texts share one string, to save memory.
   void add(const Edits& edits) {
     if (recent_texts_.size() > 1000) recent_texts_.clear();
     for (Edit edit : edits) {
@@ -102,7 +103,7 @@ class Rewriter {
     }
   }
 
-  // Removes and returns the edits of the present document.
+  // Removes and returns the edits of the current document.
   Edits take_back_edits() {
     const auto first = result_.edits.begin() + static_cast<ptrdiff_t>(earlier_edits_);
     Edits taken(std::make_move_iterator(first), std::make_move_iterator(result_.edits.end()));
@@ -118,7 +119,7 @@ class Rewriter {
     add(edits);
   }
 
-  // False for an item that is to go. That is left to finish_list, which knows its neighbours.
+  // Returns false for an item to be removed. finish_list does that, because it needs the items around it.
   bool rewrite_item(const yaml::Node& items, const yaml::Node& item, OpenList& list) {
     const std::vector<Value> objects = transform(Value(item));
     if (objects.empty()) return false;
@@ -136,7 +137,7 @@ class Rewriter {
     Value intended(root);
     std::erase_if(intended.find("items")->children, [](const Value& item) { return !item.origin->folded; });
     const Edits inner = take_back_edits();
-    // At one place, an edit inside an item goes before one between items.
+    // At the same offset, an edit inside an item goes before one between items.
     std::ranges::merge(inner, list.patcher.patch_root(root, intended), std::back_inserter(result_.edits), {},
                        &Edit::begin, &Edit::begin);
     const auto edits = std::span(result_.edits).subspan(earlier_edits_);
@@ -144,9 +145,10 @@ class Rewriter {
       fail_read_back(root);
   }
 
-  // Leaves in `objects` the documents that the edits should give.
+  // Also changes `objects` to the documents that the edited text should hold, for reads_back.
   Edits edit_document(const yaml::Node& root, std::vector<Value>& objects) const {
     const Layout layout = Layout::of(text_, root);
+    // A List that inject made is unwrapped once its Services are gone.
     if (text_.substr(root.begin).starts_with(list_opening) && root["items"].items.size() > 1 &&
         objects.front()["items"].items().size() == 1) {
       objects = std::vector(objects.front()["items"].items());
@@ -236,7 +238,7 @@ class Rewriter {
   }
 
   [[noreturn]] void fail_read_back(const yaml::Node& root) const {
-    // What is added after a block scalar with no final line break would give it one.
+    // Adding text after a block scalar with no final line break would add that break to the scalar's value.
     const bool open_ended =
         root.end == text_.size() && root.style == yaml::Style::block && !text_.ends_with('\n');
     throw ReadBackError(

@@ -11,7 +11,7 @@ namespace stillalive::manifest {
 struct Rewrite {
   Edits edits;
   std::vector<Note> notes;
-  std::set<std::string> containers;  // the names of all that the file's workloads have
+  std::set<std::string> containers;  // the names of all containers in the file's workloads
 };
 
 // An edited document does not mean what was intended. The fault is inject's own, not its input's.

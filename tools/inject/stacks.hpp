@@ -1,6 +1,6 @@
 #pragma once
 
-// What liveness.stacks needs in the pod, and its undoing.
+// The changes to a pod that liveness.stacks needs, and how to undo them.
 
 #include "inject/record.hpp"
 #include "manifest/sidecar.hpp"

@@ -35,7 +35,7 @@ Texts canonical(const Setting& setting, const Texts& values) {
   return setting.shape == Setting::Shape::list ? Texts{all} : values;
 }
 
-// What releases 0.1.0 and 0.2.0 derived otherwise than the sidecar does.
+// The flags that releases 0.1.0 and 0.2.0 derived from the probes, where the sidecar's own values differ.
 std::multimap<std::string, Texts> earlier_values(const Probes& probes, const Entry& entry) {
   std::multimap<std::string, Texts> values;
   const Probe &asked = probes.asked(), &judged = probes.liveness ? *probes.liveness : asked;
@@ -58,6 +58,7 @@ std::multimap<std::string, Texts> earlier_values(const Probes& probes, const Ent
   return values;
 }
 
+// A flag that still has the value which follows from the probes was not tuned by the user, so it can go.
 void drop_derived_flags(const Workload& workload, Value& sidecar, Value app, const Entry& entry) {
   for (const auto key : wired_probes) restore_key(app, entry.probes, key);
   const Probes own = read_probes(app);
@@ -73,12 +74,13 @@ void drop_derived_flags(const Workload& workload, Value& sidecar, Value app, con
     if (!entry.set.contains(key) && canonical(setting, written[key]) == canonical(setting, values))
       set_flag(sidecar, key, {});
   }
-  // They had no flag for what --set KEY= had unset.
+  // For --set KEY=, those releases wrote no flag. Write an empty one, or the sidecar would derive a value.
   for (const auto& key : entry.set) {
     if (derived.contains(key) && written[key].empty()) set_flag(sidecar, key, {""});
   }
 }
 
+// Replaces the probes, user and resources that release 0.1.0 gave the sidecar.
 void renew_first_container(const Workload& workload, Value& sidecar, const Entry& entry) {
   const Value blank = blank_sidecar(Value::string(entry.sidecar), Value::number(entry.port));
   sidecar.erase("startupProbe");
@@ -117,7 +119,7 @@ void upgrade(const Workload& workload, Value& sidecar, Value& app, Entry& entry,
   Value original = app;
   restore_probes(original, entry);
   if (entry.writer == Writer::component) {
-    // It could not derive exact settings.
+    // The component of an earlier release wrote only approximate values for these.
     for (const auto* key : {"app.url", "app.interval", "liveness.interval", "liveness.timeout",
                             "readiness.budget", "readiness.max_age"})
       set_flag(sidecar, key, {});

@@ -25,7 +25,8 @@ constexpr auto rule_names = std::to_array<std::string_view>(
 // A liveness probe that tolerates failure for this long needs no startup probe.
 constexpr int64_t ample_seconds = 120;
 
-// The containers whose liveness probe inject would take over. Only inject knows all that it leaves alone.
+// The containers whose liveness probe inject would change. It runs inject on a copy, so that the conditions
+// are written only once.
 std::set<std::string> injectable(const yaml::File& file, const Workload& workload) try {
   Value copy = workload.object;
   auto trial = as_workload(file, copy);
@@ -96,12 +97,13 @@ void check_liveness(const Value& container, const Probe& liveness, const Probes&
 
 void check_annotations(const Workload& workload, const WiringCheck& wiring, std::vector<Finding>& findings) {
   auto problems = read_annotations(annotations_text(workload.pod)).problems;
-  // Only a sidecar shows whether they suit its other settings.
+  // An annotation that is valid alone may still conflict with a sidecar's other settings.
   for (const Sidecar& sidecar : wiring.sidecars()) {
     if (problems.empty()) problems = sidecar.annotation_problems;
   }
   const Value& annotations = workload.pod["metadata"]["annotations"];
   for (const auto& problem : problems) {
+    // A problem begins with the annotation's name.
     const Value& named = annotations[problem.substr(0, problem.find_first_of("=:"))];
     findings.push_back(
         {named.line ? named.line : annotations.line, Rule::bad_annotation, Severity::error, problem});

@@ -23,7 +23,7 @@ enum class Rule {
 
 enum class Severity {
   note,     // harmless in many apps, and lint cannot tell in which; it fails no build
-  warning,  // load or a hang will bring it out
+  warning,  // it does harm under load, or when the app hangs
   error,    // the pod is broken already
 };
 

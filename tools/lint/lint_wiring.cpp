@@ -59,7 +59,8 @@ void WiringCheck::check_route(const Value& container, const Probe& probe, std::s
                      probe.written.key, route));
 }
 
-// Some apps have a /livez and a /readyz of their own.
+// Whether a probe that reaches no sidecar was meant to. The path alone does not tell, since some apps have a
+// /livez and a /readyz of their own.
 bool WiringCheck::is_meant_for_sidecar(const Value& container, const Probe& probe) const {
   if (!is_verdict_route(probe) || std::ranges::count(tcp_ports(container), probe.port) > 0) return false;
   if (probe.port == default_port()) return true;
@@ -100,7 +101,8 @@ void WiringCheck::check_app(const Value& container, const Probes& probes) {
              "livenessProbe can kill the app while the sidecar restarts; let it fail for 55 s, as with "
              "periodSeconds: 5 and failureThreshold: 12");
     }
-    // The sidecar takes probes that outlast this window for passes that the kubelet saw.
+    // If probes go on after injected_window, the sidecar assumes that a redirected one passed. So the two
+    // windows must agree.
     if (each == &liveness && sidecar->injected_window && sidecar->injected_window != window_of(probe)) {
       report(container, line,
              fmt::format("livenessProbe lets the sidecar fail for {0}, but the sidecar counts on {1}; inject "

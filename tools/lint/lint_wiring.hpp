@@ -18,7 +18,7 @@ class WiringCheck {
   const Sidecar* asked_by(const Probe& probe) const;
 
   void check_app(const Value& container, const Probes& probes);
-  // After every app.
+  // Call it last, after check_app for each app.
   void check_sidecars();
 
  private:
@@ -30,7 +30,7 @@ class WiringCheck {
   const Workload& workload_;
   std::vector<Finding>& findings_;
   std::vector<Sidecar> sidecars_;
-  std::map<const Sidecar*, const Value*> apps_;  // whose probes ask each
+  std::map<const Sidecar*, const Value*> apps_;  // the container whose probes ask each sidecar
 };
 
 // "container web: message"

@@ -8,14 +8,14 @@ std::map<uint32_t, Layout> find_long_lists(const yaml::File& file, size_t longer
   std::map<uint32_t, Layout> lists;
   if (file.text.size() <= longer_than || file.text.find("items") == std::string::npos) return lists;
   size_t count = 0;
-  // The first item shows the layout.
+  // Keep only the first item in the tree, for Layout::of.
   const auto use_item = [&](const yaml::Node& list, const yaml::Node&) {
     count = list.items.empty() ? 1 : count + 1;
     return count > 1;
   };
   const auto use_root = [&](const yaml::Node& root) {
     const yaml::Node& items = root["items"];
-    // --remove takes inject's own List apart, for which it needs all of it.
+    // --remove unwraps a List that inject made, so that one is read whole.
     const bool ours = count <= 1 + most_containers &&
                       std::string_view(file.text).substr(root.begin).starts_with(list_opening);
     if (root["kind"].text.ends_with("List") && !ours && items.end - items.begin > longer_than)

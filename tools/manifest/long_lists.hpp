@@ -12,12 +12,12 @@ constexpr size_t long_list = 256 << 10;
 // JSON has no `---`, so a lone object that gains a Service goes into a List that begins like this.
 constexpr std::string_view list_opening = R"({"apiVersion": "v1", "kind": "List", "items": [ )";
 
-// The Lists to take item by item, by the offset of their `items`. This needs a reading of its own, because
-// kubectl writes `kind` after `items`. Throws InputError.
+// The Lists to read item by item, by the offset of their `items`. This takes a separate pass over the file,
+// because kubectl writes `kind` after `items`. Throws InputError.
 std::map<uint32_t, Layout> find_long_lists(const yaml::File& file, size_t longer_than = long_list);
 
-// Calls `use` with each document of a file, and each item of a List. Of a kind that is neither a workload nor
-// a Service, `wanted` says whether it is worth reading. Throws InputError.
+// Calls `use` with each document of a file, and each item of a List. A document that is not a workload, a
+// List or a Service is skipped unless `wanted` returns true for it. Throws InputError.
 void for_each_object(const yaml::File& file, const std::function<void(Value&)>& use,
                      bool (*wanted)(const yaml::Node&) = nullptr);
 

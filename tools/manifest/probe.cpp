@@ -27,7 +27,7 @@ const Value* unknown_field(const Probe& probe) {
   return unknown_key(action, {"port", "host", "path", "scheme", "httpHeaders"});
 }
 
-// Of a probe that the sidecar cannot ask it needs only the timing, and a command may hold a secret.
+// A probe that the sidecar cannot ask is passed with only its timing, since a command may hold a secret.
 std::vector<std::string> as_json(const std::optional<Probe>& probe, const Value& pod_spec) {
   if (!probe) return {};
   Value passed = probe->written;
@@ -35,7 +35,7 @@ std::vector<std::string> as_json(const std::optional<Probe>& probe, const Value&
     passed.erase(probe->action().key);
     passed.set("exec", Value::empty(Kind::map));
   }
-  // A merge can give the same probe another order of keys once it is edited.
+  // Sorted, because editing a probe that has a << merge can change the order of its keys.
   std::ranges::sort(passed.children, {},
                     [](const Value& field) { return std::pair(field.kind != Kind::map, field.key); });
   return {write_flow(passed, {.json = true})};

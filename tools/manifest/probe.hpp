@@ -10,8 +10,8 @@ namespace stillalive::manifest {
 using stillalive::Probe;
 using stillalive::read_probes;
 
-// Why the sidecar could not ask as the kubelet does, if so. A field of a later Kubernetes, or a slip, could
-// also make the kubelet's probe of the sidecar fail.
+// Why the sidecar cannot send this probe as the kubelet does; nothing if it can. An unknown field counts too,
+// whether new in Kubernetes or misspelt, because it could make the kubelet's probe of the sidecar fail.
 std::optional<Obstacle> obstacle_to_asking(const Probe& probe, const Value& pod_spec);
 
 // The values of the settings under `probes` that come from the app's container, by key.

@@ -16,6 +16,7 @@ using Variables = std::map<std::string, std::optional<std::string>, std::less<>>
 
 constexpr size_t longest_expansion = 65536;
 
+// Expands $(NAME) and $$ as the kubelet does. Nothing if a value is not known, or the result is too long.
 std::optional<std::string> expand(std::string_view text, const Variables& variables) {
   std::string result;
   while (!text.empty()) {
@@ -122,7 +123,7 @@ void check(Sidecar& sidecar, const Value* pod) {
   sidecar.warnings = settings.warnings;
   if (pod != nullptr) input.annotations_text = annotations_text(*pod);
   if (read_annotations(input.annotations_text).settings.empty()) return;
-  // So that an annotation may tune a setting that needs the database.
+  // A placeholder database, so that an annotation may tune a setting that needs one.
   if (has_database) input.flags["--database.url-file"] = {"/dev/null"};
   sidecar.annotation_problems = load_settings_to_run(input).annotation_problems;
 }

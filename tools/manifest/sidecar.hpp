@@ -8,7 +8,7 @@
 
 namespace stillalive::manifest {
 
-// Any address serves to check the settings that hold one.
+// Stands for the pod's address, which a manifest does not hold, when settings are checked.
 constexpr std::string_view example_pod_ip = "192.0.2.1";
 
 // What a manifest tells of how a stillalive container will run.
@@ -17,7 +17,7 @@ struct Sidecar {
   // By key, from its flags and variables, with each $(NAME) expanded as the kubelet would.
   std::map<std::string, std::vector<std::string>> settings;
   bool partial = false;         // a file, a Secret or a ConfigMap may add to them
-  std::optional<int64_t> port;  // nothing if only those could tell
+  std::optional<int64_t> port;  // nothing if it is not known
   std::string problem;          // why it would refuse to start
 
   // These are known only if it is not partial, and has no problem.

@@ -9,7 +9,7 @@
 namespace stillalive::manifest {
 namespace {
 
-// In YAML or JSON, with any quotes.
+// Whether the text holds `key: value`, as YAML or JSON, with or without quotes.
 bool has_entry(std::string_view text, std::string_view key, std::string_view value) {
   for (size_t at = 0; (at = text.find(key)) != text.npos;) {
     text.remove_prefix(at + key.size());
@@ -21,7 +21,7 @@ bool has_entry(std::string_view text, std::string_view key, std::string_view val
 
 constexpr std::string_view limit_range_kind = "LimitRange", autoscaler_kind = "HorizontalPodAutoscaler";
 
-// An object that names none is applied to whichever namespace the others are.
+// An object with no namespace may be applied to any.
 bool may_share_namespace(const Value& one, const Value& other) {
   const Value &first = one["metadata"]["namespace"], &second = other["metadata"]["namespace"];
   return !first || !second || first.text == second.text;

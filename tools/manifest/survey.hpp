@@ -8,8 +8,8 @@ namespace stillalive::manifest {
 
 struct Survey {
   std::vector<Value> limit_ranges;
-  std::multimap<std::string, Value>
-      autoscalers;  // those that go by the pod's requests, by their target's name
+  // Those that scale by the requests of the whole pod, by their target's name.
+  std::multimap<std::string, Value> autoscalers;
 
   // Throws InputError.
   void add(const yaml::File& file);
@@ -27,8 +27,8 @@ constexpr std::string_view gke_note =
     "on GKE, an Ingress infers its health check only from a readiness probe on the serving port, and would "
     "now ask /; name the app's own path in a BackendConfig";
 
-// Whether these manifests may stand behind GKE's Ingress with no health check of their own. It only decides
-// on a note, so it searches their text and parses nothing.
+// Whether GKE's Ingress may infer its health check from the readiness probes in these manifests. Only a note
+// depends on it, so it searches the text and parses nothing.
 bool may_infer_health_check(const std::vector<std::string_view>& texts);
 
 }  // namespace stillalive::manifest

@@ -16,7 +16,7 @@
 namespace stillalive::manifest {
 namespace {
 
-// Settings that one value for all pods cannot serve, and why.
+// The settings that the policy refuses, each with the reason.
 constexpr auto inject_only_settings = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"app.url", "comes from each pod's probes"},
     {"liveness.url", "comes from each pod's probes"},
@@ -34,13 +34,13 @@ constexpr auto inject_only_settings = std::to_array<std::pair<std::string_view, 
     {"database.url_file", "needs a volume in each pod"},
 });
 
-// Each is within what the sidecar and `inject --remove` will read.
+// The policy skips a pod beyond these limits. They lie within what the sidecar and `inject --remove` read.
 constexpr size_t most_route_items = 64, longest_route_text = 8000, longest_record = 60000;
 
 // Text, a list or a map of one type. JSON's escapes are CEL's too, and keep it on one line.
 std::string cel_literal(const Value& value) { return write_flow(value, {.json = true}); }
 
-// Code, which to_cel leaves as it is.
+// CEL code, which to_cel writes without quotes.
 Value cel_code(std::string_view code) {
   Value value = Value::string(code);
   value.literal = true;
@@ -77,8 +77,8 @@ std::string sidecar_in_cel(const std::string& image) {
   return to_cel(sidecar, ",\n ");
 }
 
-// The sidecar of a pod with the kubelet's default timing. If it starts, so does that of any pod: the sidecar
-// adjusts what it derives.
+// A sidecar on which to check --set, for a probe with the kubelet's default timing. If it starts, so does
+// that of any pod, because the sidecar fits the settings that it derives to those that are given.
 Value sample_sidecar(const InjectOptions& options) {
   Value sidecar = new_sidecar("stillalive", default_port(), true);
   pass_probes(sidecar, Value::parse("readinessProbe: {httpGet: {port: 80}}"), {}, {});
@@ -151,7 +151,8 @@ Blanks constant_blanks() {
   return blanks;
 }
 
-// In one pass, so that a user's text is never searched for blanks. Further lines keep the line's indentation.
+// Replaces each ${name}, in one pass, so that a ${ in the user's text stays as it is. A value of several
+// lines is indented like the line that it goes into.
 std::string fill_blanks(std::string_view text, const Blanks& blanks) {
   std::string filled;
   for (size_t next = text.find("${"); next != text.npos; next = text.find("${")) {

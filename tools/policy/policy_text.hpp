@@ -5,7 +5,7 @@
 namespace stillalive::manifest {
 
 // Adds the container and points the probes, as inject does. Each ${name} is filled in from inject's
-// constants, and tests/cluster/test_policy.py holds the two to the same result.
+// constants, and tests/cluster/test_policy.py checks that both give the same result.
 //
 // CEL has no functions, so each step is a list with an item for each app. A literal may not mix types, hence
 // dyn().
