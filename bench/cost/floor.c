@@ -23,7 +23,7 @@ static bool answer(int caller) {
       send(caller, keep_answer, sizeof keep_answer - 1, MSG_NOSIGNAL);
       return true;
     }
-    send(caller, close_answer, sizeof close_answer - 1, MSG_NOSIGNAL | MSG_MORE);  // so that the FIN shares the segment
+    send(caller, close_answer, sizeof close_answer - 1, MSG_NOSIGNAL | MSG_MORE);  // sent with the FIN
   }
   close(caller);
   return false;

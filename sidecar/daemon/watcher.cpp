@@ -78,8 +78,7 @@ ReadinessNeeds Watcher::needs(Time now) const {
 Observation Watcher::observe(Time now) {
   const Verdict& last = liveness_.judge.verdict();
   observer_.note_probes(probe_news_, now);
-  Observation seen =
-      observer_.observe(plan_looks(observer_.state(now), last, needs(now), *settings_, now), now);
+  Observation seen = observer_.observe(plan_looks(observer_.state(), last, needs(now), *settings_, now), now);
   // Simulate the kubelet's probe, so that the rule counts a restart as it would in enforce mode.
   if (settings_->observe_only)
     seen.probe = {last.reason ? LivenessProbe::Result::failed : LivenessProbe::Result::passed};
@@ -102,7 +101,7 @@ void Watcher::step() {
   const ReadinessDecision readiness = readiness_.decide(verdict, database, observer_.peers(), limits, now,
                                                         std::chrono::system_clock::now().time_since_epoch());
 
-  const Plan plan = plan_requests(observer_.state(now), verdict, needs(now), *settings_, now);
+  const Plan plan = plan_requests(observer_.state(), verdict, needs(now), *settings_, now);
   const Time next = observer_.act(plan, verdict.state, now);
   const bool awaits_database = database != DatabaseHealth::down && observer_.is_checking_database();
   const bool settled = probes_.settle(verdict, awaits_database, limits, settings_->max_age, now);
@@ -128,7 +127,7 @@ bool Watcher::redirects_readiness(const ReadinessDecision& readiness, Time now) 
 
 Probing Watcher::probing(const Verdict& verdict, const ReadinessDecision& readiness, Time now) {
   const Settings& settings = *settings_;
-  const ObserverState& state = observer_.state(now);
+  const ObserverState& state = observer_.state();
   const bool readiness_is_probed = now - state.health.probed_at < settings.app_interval * 2 + 5s;
   const bool runs = !settings.limits.can_restart
                         ? readiness_is_probed || settings.observe_only

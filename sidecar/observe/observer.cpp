@@ -45,7 +45,7 @@ void Observer::note_probes(const ProbeNews& news, Time now) {
   for (const Redirect& redirect : news.redirects) sockets_.expect(redirect);
 }
 
-const ObserverState& Observer::state(Time now) {
+const ObserverState& Observer::state() {
   routes_.update_state();
   state_.has_slot_reading = news_.slots.has_value();
   state_.seems_behind =

@@ -23,7 +23,7 @@ class Observer {
 
   void note_probes(const ProbeNews& news, Time now);
   void note_readiness_probe(Time now) { state_.health.probed_at = now; }
-  const ObserverState& state(Time now);
+  const ObserverState& state();
   Observation observe(const Looks& looks, Time now);
   // Starts the requests that are due, and returns when to observe next.
   Time act(const Plan& plan, State app_state, Time now);

@@ -83,4 +83,4 @@ def test_ten_minutes_are_plotted_to_scale_and_text_stays_text(browser, app, side
     (left, right, ten_ms), (_, _, ten_seconds) = grid[1], grid[4]
     [line] = each(browser, "#lag", "(({x, y, width, height}) => [x, x + width, y + height, y])(e.getBBox())")
     assert line == pytest.approx([left, right, ten_ms, ten_seconds], abs=4)
-    assert browser.find_element(By.ID, "lag").get_attribute("d").count("M") == 2  # No line is drawn across the gap.
+    assert browser.find_element(By.ID, "lag").get_attribute("d").count("M") == 2  # Broken at the gap.

@@ -68,7 +68,7 @@ def test_replicas_that_break_together_are_not_restarted_together(app, watch):
 
     hours = [wait_until(lambda sidecar=sidecar: hours_left(sidecar), "a countdown") for sidecar in replicas]
     assert all(9.9 < left <= 12.5 for left in hours)
-    assert max(hours) - min(hours) > 0.01  # Four uniform random values are this close once in four million runs.
+    assert max(hours) - min(hours) > 0.01  # By chance, this fails once in four million runs.
 
 
 @pytest.fixture

@@ -327,7 +327,8 @@ TEST_CASE("an app with no liveness probe gets one only when asked, with the timi
   CHECK(setting(text, "app.probes") == "readiness");
   CHECK_THAT(notes, Contains("--add-liveness"));
 
-  const std::string added = run(GENERATE_COPY(original, text), {.add_liveness = true}).text;
+  const std::string added =
+      run(GENERATE_COPY(as<std::string>{}, original, text), {.add_liveness = true}).text;
   CHECK(app_of(added)["livenessProbe"] ==
         Value::parse(
             "{httpGet: {path: /livez/redirect, port: 17070}, initialDelaySeconds: 9, periodSeconds: 30, "
@@ -345,7 +346,7 @@ TEST_CASE("a tcpSocket liveness probe is said to be stricter, unless readiness i
   const auto [text, notes] = run(original);
   CHECK_THAT(notes, Contains("stricter now"));
 
-  const Outcome added = run(GENERATE_COPY(original, text), {.add_liveness = true});
+  const Outcome added = run(GENERATE_COPY(as<std::string>{}, original, text), {.add_liveness = true});
   CHECK(added.notes.empty());
   CHECK(routes(sidecar_of(added.text)) == "--app.url=http://192.0.2.1:80/");
   CHECK(setting(added.text, "liveness.hung_after") == "30s");
