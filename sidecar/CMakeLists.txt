@@ -27,11 +27,17 @@ set_source_files_properties(observe/inspector.cpp PROPERTIES SKIP_UNITY_BUILD_IN
 sidecar_library(serve sidecar_io sidecar_protocol sidecar_report)
 include(serve/page.cmake)
 sidecar_library(daemon sidecar_observe sidecar_serve)
+if(STILLALIVE_SANITIZE MATCHES address)
+  target_compile_definitions(sidecar_daemon PRIVATE STILLALIVE_LEAK_CHECK)
+endif()
 sidecar_library(cli sidecar_daemon ${YAML_CPP_LIBRARY})
 
-# The path of a probe is built for speed, and the rest for size.
-set_source_files_properties(serve/server.cpp serve/caller.cpp serve/departures.cpp serve/routes.cpp protocol/http_request.cpp
-  protocol/sock_diag.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+# A file with options of its own leaves the unity build, so they are set only in the builds that use them.
+# The code that answers a probe is built for speed, and the rest for size.
+if(CMAKE_BUILD_TYPE STREQUAL Release)
+  set_source_files_properties(serve/server.cpp serve/caller.cpp serve/departures.cpp serve/routes.cpp
+    protocol/http_request.cpp protocol/sock_diag.cpp PROPERTIES COMPILE_OPTIONS -O2)
+endif()
 
 # The property tests take the rule through days of simulated time.
 foreach(library sidecar_evidence sidecar_verdict)

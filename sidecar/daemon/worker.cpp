@@ -7,7 +7,7 @@
 #include <csignal>
 #include <thread>
 
-#ifdef __SANITIZE_ADDRESS__
+#ifdef STILLALIVE_LEAK_CHECK
 #include <sanitizer/lsan_interface.h>
 #endif
 
@@ -42,7 +42,7 @@ void greet(const Settings& settings, const Handover& handover) {
 [[noreturn]] void stop() {
   log::info("stopping");
   log::flush();
-#ifdef __SANITIZE_ADDRESS__
+#ifdef STILLALIVE_LEAK_CHECK
   __lsan_do_leak_check();
 #endif
   ::_exit(0);
