@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import socket
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
@@ -20,6 +21,7 @@ from tests.harness.waiting import wait_until
 
 PERIOD = 10  # of the probes, so that every round has the same number
 OUT_OF_STEP = 0.13  # between the pods' starts, so that none finds the CPU's caches warm from another
+LEARNING = 30  # seconds for which a sidecar samples the sockets after a connection in its pod was refused
 
 
 def _costs(rig: Rig, title: str, pids: Mapping[str, int]) -> dict[str, float]:
@@ -29,6 +31,17 @@ def _costs(rig: Rig, title: str, pids: Mapping[str, int]) -> dict[str, float]:
     costs = dict(zip(pids, zip(*rounds, strict=True), strict=True))
     report.table([title, "Millicores"], [[name, spread(cost)] for name, cost in costs.items()])
     return {name: fmean(cost) for name, cost in costs.items()}
+
+
+def _cost_of_learning(pid: int) -> float:
+    """Returns once the learning is over. A sidecar learns only once in five minutes, so the connections that
+    were refused while the harness waited for the other sidecars cannot disturb what is measured next."""
+    with socket.socket() as refused:
+        refused.connect_ex(("127.0.0.1", free_port()))
+    time.sleep(PERIOD + 1)  # It notices at the next pass.
+    (cost,) = millicores([pid], PERIOD)
+    time.sleep(LEARNING - PERIOD)
+    return cost
 
 
 def healthy(rig: Rig) -> Iterator[Outcome]:
@@ -47,11 +60,13 @@ def healthy(rig: Rig) -> Iterator[Outcome]:
             if rig.baseline:
                 watch(f"{scheme}, the baseline", scheme, program=rig.baseline)
         watch("HTTP, `lag.interval: 500ms`", "HTTP", canary="500ms")
+        learning = _cost_of_learning(pids["HTTP"])
         cost = _costs(rig, "The sidecar, with what `inject` writes", pids)
     yield Outcome(
         "CPU while the app is healthy, with what `inject` writes",
         "at most 1 millicore",
-        f"{number(cost['HTTP'])} millicores; with HTTPS {number(cost['HTTPS'])}",
+        f"{number(cost['HTTP'])} millicores; with HTTPS {number(cost['HTTPS'])}; "
+        f"{number(learning)} for {LEARNING} s after a refused connection",
         cost["HTTP"] <= 1,
     )
     if rig.baseline:

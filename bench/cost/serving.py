@@ -20,9 +20,10 @@ KINDS_OF_CONNECTION: dict[str, list[str]] = {"new": ["--header=Connection: close
 @contextlib.contextmanager
 def _all_running(rig: Rig) -> Iterator[Mapping[str, servers.Server]]:
     with rig.network.inside_pod(), FakeApp() as app, contextlib.ExitStack() as stack:
-        yield {
-            name: stack.enter_context(servers.running(name, rig.folder, app.url)) for name in servers.NAMES
-        }
+        # The sidecar starts last. The harness's connections are refused until a server listens, and a running
+        # sidecar would take them for the app's, and sample the sockets for half a minute.
+        names = sorted(servers.NAMES, key=lambda name: name == "stillalive")
+        yield {name: stack.enter_context(servers.running(name, rig.folder, app.url)) for name in names}
 
 
 def _shuffled() -> list[str]:
