@@ -1,4 +1,4 @@
-"""Lag and utilization with no canary, against Node's monitorEventLoopDelay and eventLoopUtilization."""
+"""Lag and utilization, against Node's monitorEventLoopDelay and eventLoopUtilization."""
 
 import contextlib
 import json
@@ -53,6 +53,11 @@ class _Watched:
 
 
 def utilization(rig: Rig) -> Iterator[Outcome]:
+    yield _compare(rig, "no canary", None)
+    yield _compare(rig, "`lag.interval: 500ms`", "500ms")
+
+
+def _compare(rig: Rig, title: str, canary: str | None) -> Outcome:
     readings, apps = 2 * rig.rounds, {}
     with rig.network.inside_pod(), contextlib.ExitStack() as stack:
         for name, (path, rate, kept) in TRAFFIC.items():
@@ -61,7 +66,8 @@ def utilization(rig: Rig) -> Iterator[Outcome]:
                 kind: {**probe, "periodSeconds": PERIODS[kind]}
                 for kind, probe in injected.probes(port).items()
             }
-            apps[name] = _Watched(port, stack.enter_context(injected.probed(rig, probes)))
+            sidecar = stack.enter_context(injected.probed(rig, probes, {"lag.interval": canary}))
+            apps[name] = _Watched(port, sidecar)
             if rate:
                 load = Load(port, rate, readings * LAG_SPAN + 60, paths={path: 1}, keep_alive=kept)
                 stack.enter_context(BackgroundLoad(load))
@@ -72,12 +78,12 @@ def utilization(rig: Rig) -> Iterator[Outcome]:
             for app in apps.values():
                 app.read()
     report.table(
-        ["Traffic", "Node's longest delay in 10 s, ms", "Lag", "Node's utilization", "`loop_utilization`"],
+        [f"With {title}", "Node's lag, ms", "Lag", "Node's utilization", "`loop_utilization`"],
         [[name, *app.row()] for name, app in apps.items()],
     )
     close = sum(app.is_close() for app in apps.values())
-    yield Outcome(
-        "`loop_utilization` with no canary, against Node's own",
+    return Outcome(
+        f"`loop_utilization` with {title}, against Node's own",
         "within 0.1",
         f"{close} of {len(apps)} kinds of traffic",
         close == len(apps),
