@@ -21,7 +21,7 @@ constexpr size_t longest_answer = 32768;
 // 30 frames and the expression's own: a longer stack would not fit in the log's queue.
 constexpr std::string_view ask_for_stack =
     R"({"id":3,"method":"Runtime.evaluate","params":{"expression":"Error.stackTraceLimit=31,Error().stack"}})";
-constexpr std::string_view close_inspector =
+constexpr std::string_view ask_to_close =
     R"json({"id":4,"method":"Runtime.evaluate","params":{"expression":"process._debugEnd()"}})json";
 
 // Asio's blocking reads have no time limit.
@@ -75,6 +75,14 @@ std::string await_message(WebSocket& socket, std::string_view start) {
   }
 }
 
+// Node can crash if the connection ends while it is closing its inspector, so wait for it to end the session.
+void close_inspector(WebSocket& socket) try {
+  socket.write(boost::asio::buffer(ask_to_close));
+  await_message(socket, R"({"id":4,)");
+} catch (const std::runtime_error&) {
+  return;  // The session has ended, or the time is up. The stack is good in either case.
+}
+
 }  // namespace
 
 std::string read_node_stack(uint16_t port, OwnSockets& own, Time deadline) {
@@ -88,7 +96,7 @@ std::string read_node_stack(uint16_t port, OwnSockets& own, Time deadline) {
   await_message(socket, R"({"method":"Debugger.paused")");
   send(ask_for_stack);
   const std::string answer = await_message(socket, R"({"id":3,)");
-  send(close_inspector);
+  close_inspector(socket);
 
   const std::string stack = Json::parse(answer).at("result").at("result").at("value");
   std::string_view calls = stack;
