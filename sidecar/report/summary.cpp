@@ -138,8 +138,7 @@ Condition condition_of(const Assessment& assessment, const ReadinessDecision& re
   if (database_is_down(assessment)) return {state, Trouble::database_down};
   if (facts.measured.unanswered > 0s) return {state, Trouble::unanswered};
   if (facts.liveness_failing_since) return {state, Trouble::liveness_failing};
-  const bool is_loaded = facts.measured.request_wait > long_wait || assessment.utilization > high_utilization;
-  return {state, readiness.sheds || is_loaded ? Trouble::overloaded : Trouble::none};
+  return {state, readiness.sheds || !describe_load(assessment).empty() ? Trouble::overloaded : Trouble::none};
 }
 
 std::string Summary::line() const {
