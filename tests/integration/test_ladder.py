@@ -70,7 +70,8 @@ def wait_for_cause(sidecar, cause):
     def find():
         return [signal for signal in sidecar.status()["evidence"]["signals"] if signal["cause"] == cause]
 
-    return wait_until(find, lambda: f"{cause} in {sidecar.status()}")[0]
+    # Most signals stay in /status only until the next step, which can follow within a millisecond.
+    return wait_until(find, lambda: f"{cause} in {sidecar.status()}", interval=0.005)[0]
 
 
 def send_clients(stage, gap=0.2, patience=1):
